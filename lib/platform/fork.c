@@ -1,0 +1,18 @@
+#include "os.h"
+
+unsigned crew__fork_count;
+
+static void count_fork(void) { crew__fork_count++; }
+
+bool crew__watch_forks(void)
+{
+    /* Racing first callers may each add a handler, which is harmless: only a change matters. A lock
+     * here could be inherited by a child in its locked state. */
+    static sync_word watching;
+    if (sync_load(&watching))
+        return true;
+    if (pthread_atfork(NULL, NULL, count_fork) != 0)
+        return false;
+    sync_store(&watching, 1);
+    return true;
+}

@@ -1,0 +1,23 @@
+#include "os.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#if OS_LINUX
+enum { MAP_AT_ONCE = MAP_POPULATE }; /* one call is far cheaper than a fault for each page */
+#else
+enum { MAP_AT_ONCE = 0 };
+#endif
+
+void *crew__heap_alloc(size_t size) { return malloc(size); }
+
+void crew__heap_free(void *block) { free(block); }
+
+void *crew__pages_alloc(size_t size)
+{
+    void *block =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_AT_ONCE, -1, 0);
+    return block == MAP_FAILED ? NULL : block;
+}
+
+void crew__pages_free(void *block, size_t size) { munmap(block, size); }

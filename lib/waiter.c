@@ -1,0 +1,66 @@
+#include "waiter.h"
+
+#include <os.h>
+
+bool crew__waiter_init(waiter *self)
+{
+    self->link = (watcher){.state = WATCHER_NEW};
+    self->woken = self->nudged = false;
+    if (!sync_mutex_init(&self->lock))
+        return false;
+    if (sync_cond_init(&self->stirred))
+        return true;
+    sync_mutex_destroy(&self->lock);
+    return false;
+}
+
+void crew__waiter_destroy(waiter *self)
+{
+    sync_cond_destroy(&self->stirred);
+    sync_mutex_destroy(&self->lock);
+}
+
+bool crew__waiter_sleep(waiter *self, int64_t until)
+{
+    sync_lock(&self->lock);
+    bool in_time = true;
+    while (!self->woken && !self->nudged && in_time)
+        in_time = sync_wait(&self->stirred, &self->lock, until);
+    bool woken = self->woken;
+    self->woken = self->nudged = false;
+    sync_unlock(&self->lock);
+    return woken;
+}
+
+void crew__waiter_collect_wake(waiter *self)
+{
+    while (!crew__waiter_sleep(self, NEVER)) {
+    }
+}
+
+/* Under the mutex, or the sleeper could see the flag and destroy the condition variable first. */
+static void stir(waiter *self, bool *reason)
+{
+    sync_lock(&self->lock);
+    *reason = true;
+    sync_broadcast(&self->stirred);
+    sync_unlock(&self->lock);
+}
+
+void crew__waiter_nudge(waiter *self) { stir(self, &self->nudged); }
+
+void crew__wake_all(list waiters)
+{
+    for (list_node *node; (node = list_pop(&waiters));) {
+        waiter *sleeper = CONTAINER_OF(node, waiter, link.node);
+        stir(sleeper, &sleeper->woken);
+    }
+}
+
+void crew__fire_all(list watchers)
+{
+    for (list_node *node; (node = list_pop(&watchers));) {
+        watcher *next = CONTAINER_OF(node, watcher, node);
+        next->fire(next, &watchers);
+    }
+}
