@@ -47,7 +47,8 @@ static bool judge(combination *self, const input *settled, crew_result *result)
 {
     crew_result own = settled->future->result;
     bool ok = own.status == CREW_OK;
-    void *index = (void *)(uintptr_t)(settled - self->inputs); /* NOLINT(performance-no-int-to-ptr) */
+    void *index =
+        (void *)(uintptr_t)(settled - self->inputs); /* NOLINT(performance-no-int-to-ptr) */
     *result = (crew_result){own.status, own.error, self->rule == ALL ? NULL : index};
     if (self->rule == RACE || (self->rule == ALL && !ok) || (self->rule == ANY && ok))
         return true;
@@ -65,7 +66,8 @@ static void on_input_settled(watcher *who, list *more)
         stop_using_inputs(self, 1);
         return;
     }
-    /* Let go first, so that whoever sees the result usually holds the last handles to the inputs. */
+    /* Let go first, so that whoever sees the result usually holds the last handles to the inputs.
+     */
     crew_retain(&self->future.base);
     stop_using_inputs(self, 1);
     crew__standalone_decide(&self->future, result, more);

@@ -3,8 +3,8 @@
  * unmarks its holdings and may clear others. Whoever is left can never move.
  *
  * Threads in timed waits, or waiting on anything outside this pool, are never suspects, so doubt
- * always counts as live. Between searches every stall is marked, which lets the usual case clear the
- * newest stall in one step. */
+ * always counts as live. Between searches every stall is marked, which lets the usual case clear
+ * the newest stall in one step. */
 #include "deadlock.h"
 
 #include "schedule.h"
@@ -146,8 +146,8 @@ void crew__stall_end(crew_pool *pool, stall *self)
         unlist(pool, self);
 }
 
-/* A wait for a timer is live, but once that is due it is a wait for a pending job. With every worker
- * stalled nobody else would notice, so they keep the time. */
+/* A wait for a timer is live, but once that is due it is a wait for a pending job. With every
+ * worker stalled nobody else would notice, so they keep the time. */
 bool crew__stall_sleep(crew_pool *pool, stall *self)
 {
     int64_t until = pool_has_live_worker(pool) ? NEVER : pool_next_timer(pool);

@@ -12,7 +12,7 @@ typedef struct stall {
     /* May the call return CREW_DEADLOCK right now? NULL means always. */
     bool (*can_give_up)(const struct stall *self);
     void *subject;
-    waiter *sleeper;     /* what it sleeps on: one of these two */
+    waiter *sleeper; /* what it sleeps on: one of these two */
     sync_cond *sleeps_on;
     bool deadlocked; /* the verdict. It has been roused */
 

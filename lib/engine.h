@@ -1,8 +1,9 @@
 /* The engine under pools and loops: its data, its locks, and what happens when a lock is released.
  *
- * There are two mutexes. Submitters append to a queue's inbox under put.lock. Workers pop the queue's
- * pending list under take.lock, and splice the inbox over when they need more. So a busy submitter
- * and a busy worker rarely meet. The order is take, then put; a waiter's own mutex comes last.
+ * There are two mutexes. Submitters append to a queue's inbox under put.lock. Workers pop the
+ * queue's pending list under take.lock, and splice the inbox over when they need more. So a busy
+ * submitter and a busy worker rarely meet. The order is take, then put; a waiter's own mutex comes
+ * last.
  *
  * No user code runs under either. What a critical section sets off is left in `take.chores` and
  * `take.wakeups`, and the same thread does it in pool_unlock. */
@@ -20,7 +21,7 @@ typedef struct tally {
     size_t active; /* jobs pending, running or settling, and threads doing their chores */
     size_t deferred;
     int waiters;
-    bool finishing;     /* being destroyed: ignore pause, and drop deferred jobs once none is active */
+    bool finishing; /* being destroyed: ignore pause, and drop deferred jobs once none is active */
     unsigned idle_seen; /* counts the idle moments that had waiters */
     sync_cond went_idle;
 } tally;
@@ -55,8 +56,8 @@ struct crew_queue {
         bool watched; /* the inbox is spliced as soon as `pending` empties, which it has not yet */
         bool held;    /* paused, and not finishing */
         bool paused;
-        bool orphaned; /* free it once it is idle */
-        int heaviest;  /* weight that it ever accepted */
+        bool orphaned;     /* free it once it is idle */
+        int heaviest;      /* weight that it ever accepted */
         semaphore permits; /* its waiters are nested batches, which are nudged and not granted */
         size_t in_phase[JOB_SETTLED];
         size_t lending; /* running jobs that have lent their permits */
@@ -110,7 +111,7 @@ struct crew_pool {
 
     struct {
         _Alignas(CACHE_LINE) sync_mutex lock;
-        list mail; /* queues with an inbox that workers have not heard of */
+        list mail;      /* queues with an inbox that workers have not heard of */
         bool destroyed; /* the last record to come back frees the pool */
         records plain;
         records extended;
@@ -125,7 +126,7 @@ struct crew_pool {
         heap ranked; /* the ready queues of every other priority */
         heap timers;
         list wakeups;
-        sync_word news; /* changes when a queue gets ready or a timer is set; polled by batches */
+        sync_word news; /* changes when a running batch may have a new rival; polled by those */
         /* Threads that will take this lock again though they hold no job. Destroy waits for them.
          * Raised under either lock, lowered under this one. */
         sync_word visitors;

@@ -55,5 +55,6 @@ bool crew_cancel_requested(void)
 int crew_worker_index(const crew_pool *pool)
 {
     const thread_state *thread = crew__this_thread();
-    return pool && thread->worker_of == pool && !pool_is_inherited(pool) ? thread->worker_index : -1;
+    return pool && thread->worker_of == pool && !pool_is_inherited(pool) ? thread->worker_index
+                                                                         : -1;
 }

@@ -44,8 +44,8 @@ typedef union job_fn {
     crew_then_fn then;
 } job_fn;
 
-/* Fields are constant, or say their lock. "The future's lock" is pool->take.lock, or the lock of the
- * standalone future. */
+/* Fields are constant, or say their lock. "The future's lock" is pool->take.lock, or the lock of
+ * the standalone future. */
 struct crew_future {
     union {             /* take.lock; put.lock in an inbox */
         list_node link; /* while it is not running */

@@ -66,7 +66,10 @@ typedef struct idle_wait {
     unsigned idle_seen;
 } idle_wait;
 
-static bool has_been_idle(const idle_wait *wait) { return wait->counts->idle_seen != wait->idle_seen; }
+static bool has_been_idle(const idle_wait *wait)
+{
+    return wait->counts->idle_seen != wait->idle_seen;
+}
 
 static bool can_become_idle(const stall *self)
 {
@@ -110,7 +113,8 @@ crew_status crew__await_idle(crew_pool *pool, crew_queue *queue, crew_deadline d
         crew__review_queue(queue);
     else
         crew__review_pool(pool);
-    bool may_deadlock = queue && !is_set(deadline) && !pool_is_loop(pool) && crew__inside_pool(pool);
+    bool may_deadlock =
+        queue && !is_set(deadline) && !pool_is_loop(pool) && crew__inside_pool(pool);
     crew_status status = may_deadlock ? wait_unless_deadlocked(pool, &wait)
                                       : wait_until(pool, &wait, time_of(deadline));
     pool_end_visit(pool);

@@ -4,8 +4,8 @@
 
 #include "engine.h"
 
-/* With nothing active: tells those who wait, drops what is deferred if it is finishing, and frees an
- * orphaned queue. */
+/* With nothing active: tells those who wait, drops what is deferred if it is finishing, and frees
+ * an orphaned queue. */
 void crew__review_queue(crew_queue *queue);
 void crew__review_pool(crew_pool *pool);
 

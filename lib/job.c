@@ -138,15 +138,8 @@ static inline void run_ordinary(job *self, thread_state *thread, const frame *le
     };
     self->stalls = 0;
     job_set_phase(self, JOB_RUNNING);
-    queue->take.permits.free -= (size_t)running.permits;
-    queue->take.lending += lender != NULL;
-    queue_note_peak(queue);
-    queue_reschedule(queue);
-    int64_t started = 0;
-    if (queue->timing) {
-        started = crew__clock();
-        queue->take.total_wait_ns += started - ((extended_job *)self)->pending_since;
-    }
+    int64_t pending_since = queue->timing ? ((extended_job *)self)->pending_since : 0;
+    int64_t began = queue_begin_work(queue, &running, lender, pending_since);
     pool_unlock(pool);
 
     frame_enter(thread, &running);
@@ -154,13 +147,9 @@ static inline void run_ordinary(job *self, thread_state *thread, const frame *le
         self->traits & JOB_EXTENDED ? call_extended((extended_job *)self) : call(self);
     frame_leave(thread, &running);
     end_thread_if_forked(pool);
-    int64_t run_ns = queue->timing ? crew__clock() - started : 0;
 
     pool_lock(pool);
-    if (queue->timing)
-        queue->take.total_run_ns += run_ns;
-    queue->take.lending -= lender != NULL;
-    semaphore_release(&queue->take.permits, (size_t)running.permits);
+    queue_end_work(queue, &running, lender, began);
     queue_reschedule(queue);
     settle(self, result);
 }

@@ -2,18 +2,19 @@
 #ifndef CREW_JOB_INTERNAL_H
 #define CREW_JOB_INTERNAL_H
 
-#include "engine.h"
+#include "schedule.h"
 
 /* Stands in the pending list for work that keeps its own accounts. Both calls get it unlinked, and
  * with take.lock held; `start` may release the lock meanwhile. */
 typedef struct carrier {
-    job base;
+    extended_job base;
     void (*start)(struct carrier *self, thread_state *thread);
     size_t (*cancel)(struct carrier *self); /* returns how many jobs it stood for */
 } carrier;
 
 /* Runs and settles an unlinked pending job. `lender` is a frame of this thread and that queue whose
- * permits it may use, or NULL; the rest must be free. Requires take.lock, and releases it meanwhile. */
+ * permits it may use, or NULL; the rest must be free. Requires take.lock, and releases it
+ * meanwhile. */
 void crew__job_run(job *self, thread_state *thread, const frame *lender);
 
 /* Leaves an unlinked job to the chores, to settle without running. Requires take.lock. */
@@ -35,12 +36,31 @@ void crew__publish_notices(list *notices, crew_status status);
 /* Drops the reference and the visit of a continuation's watcher. Requires take.lock. */
 void crew__job_end_watch(job *self);
 
-/* Call it after adding a running job. */
-static inline void queue_note_peak(crew_queue *queue)
+/* Takes the permits of work that is already counted as running, and returns when it began. */
+static inline int64_t queue_begin_work(crew_queue *queue, const frame *work, const frame *lender,
+                                       int64_t pending_since)
 {
+    queue->take.permits.free -= (size_t)work->permits;
+    queue->take.lending += lender != NULL;
     size_t running = queue->take.in_phase[JOB_RUNNING] - queue->take.lending;
     if (running > queue->take.peak_running)
         queue->take.peak_running = running;
+    queue_reschedule(queue);
+    if (!queue->timing)
+        return 0;
+    int64_t now = crew__clock();
+    queue->take.total_wait_ns += now - pending_since;
+    return now;
+}
+
+/* The caller then reschedules. */
+static inline void queue_end_work(crew_queue *queue, const frame *work, const frame *lender,
+                                  int64_t began)
+{
+    if (queue->timing)
+        queue->take.total_run_ns += crew__clock() - began;
+    queue->take.lending -= lender != NULL;
+    semaphore_release(&queue->take.permits, (size_t)work->permits);
 }
 
 /* A job that forks must not carry on with the parent's work in the child. */

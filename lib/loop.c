@@ -1,6 +1,6 @@
 /* A loop is an engine with no workers, whose one queue is served by whoever drives it. The driver
- * stands in for the searcher of worker.c. When it is asleep in run or await it is nudged; when it has
- * gone back to its caller, the descriptor fires. */
+ * stands in for the searcher of worker.c. When it is asleep in run or await it is nudged; when it
+ * has gone back to its caller, the descriptor fires. */
 #include "idle.h"
 #include "job.h"
 #include "queue.h"
@@ -47,8 +47,8 @@ static bool is_reached(const goal *self)
     if (self->future)
         return future_is_settled(self->future);
     crew_pool *engine = self->engine;
-    return crew__is_idle(engine, self->destroying ? &engine->take.tally
-                                                  : &engine->main_queue->take.tally);
+    return crew__is_idle(engine,
+                         self->destroying ? &engine->take.tally : &engine->main_queue->take.tally);
 }
 
 static void summon_driver(crew_pool *engine)
@@ -95,7 +95,8 @@ static void sleep_until_needed(crew_loop *loop, const goal *until)
 {
     crew_pool *engine = loop->engine;
     loop->alarm = pool_next_timer(engine);
-    int64_t wake_at = loop->alarm < time_of(until->deadline) ? loop->alarm : time_of(until->deadline);
+    int64_t wake_at =
+        loop->alarm < time_of(until->deadline) ? loop->alarm : time_of(until->deadline);
     loop->asleep = engine->take.someone_idle = true;
     pool_unlock(engine);
 
@@ -129,8 +130,8 @@ static void run_bounded(crew_loop *loop, const goal *until, thread_state *thread
     pool_check_timers(engine);
     queue_gather(engine->main_queue);
     size_t budget = engine->main_queue->take.in_phase[JOB_PENDING] + POLL_EXTRA_CALLBACKS;
-    for (job *next; budget > 0 && !(until->future && is_reached(until)) &&
-                    (next = pool_next_job(engine));
+    for (job *next;
+         budget > 0 && !(until->future && is_reached(until)) && (next = pool_next_job(engine));
          budget--)
         crew__job_run(next, thread, NULL);
 }

@@ -39,7 +39,8 @@ static void free_pool(crew_pool *pool)
     crew__dealloc(&allocator, pool);
 }
 
-/* Releases put.lock, then frees the slabs that are not worth keeping, and the pool if it is done. */
+/* Releases put.lock, then frees the slabs that are not worth keeping, and the pool if it is done.
+ */
 static void unlock_and_shed(crew_pool *pool, bool regardless)
 {
     records *plain = &pool->put.plain;

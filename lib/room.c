@@ -3,8 +3,8 @@
 #include "job.h"
 #include "schedule.h"
 
-/* A blocked submitter. Whoever frees room accepts the job for it, so nobody can jump the line, and a
- * close finds the job either accepted or still waiting. */
+/* A blocked submitter. Whoever frees room accepts the job for it, so nobody can jump the line, and
+ * a close finds the job either accepted or still waiting. */
 typedef struct applicant {
     waiter sleeper;
     job *made;
@@ -17,7 +17,7 @@ static applicant *applicant_of(list_node *node)
     return CONTAINER_OF(node, applicant, sleeper.link.node);
 }
 
-static void accept(job *made)
+static void accept_job(job *made)
 {
     crew__job_defer(made);
     crew__job_activate(made);
@@ -77,7 +77,7 @@ crew_status crew__room_admit(job *made, crew_deadline admit_by, const sync_word 
     crew_queue *queue = made->queue;
     bool closed = queue->put.closed || (withdrawn && sync_load(withdrawn));
     if (!closed && (!(made->traits & JOB_HOLDS_ROOM) || lease_room(queue, 1))) {
-        accept(made);
+        accept_job(made);
         return CREW_OK;
     }
     bool may_wait = is_set(admit_by) ? !has_passed(admit_by) : !crew__inside_pool(queue->pool);
@@ -97,7 +97,7 @@ void crew__room_return(crew_queue *queue)
     }
     applicant *first = applicant_of(granted);
     first->verdict = CREW_OK;
-    accept(first->made);
+    accept_job(first->made);
     pool_wake_later(queue->pool, &first->sleeper);
 }
 

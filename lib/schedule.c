@@ -16,6 +16,7 @@ static void splice_inbox(crew_queue *queue)
 
 void crew__collect_mail(crew_pool *pool)
 {
+    pool_spread_news(pool); /* first, so that a batch sees either this or SIGNAL_MAIL */
     sync_lock(&pool->put.lock);
     sync_and(&pool->signal, ~(uint32_t)SIGNAL_MAIL);
     for (list_node *node; (node = list_pop(&pool->put.mail));) {
@@ -76,6 +77,7 @@ static void make_pending(job *self)
     if (self->queue->timing)
         extension_of(self)->pending_since = crew__clock();
     list_append(pending_list_of(self), &self->link);
+    pool_spread_news(self->pool);
     queue_reschedule(self->queue);
 }
 

@@ -90,6 +90,18 @@ static inline crew_queue *pool_first_queue(const crew_pool *pool)
     return plain ? CONTAINER_OF(plain, crew_queue, take.in_ready) : NULL;
 }
 
+/* For the first ready queue: is another of its priority waiting behind it? */
+static inline bool queue_has_ready_equal(const crew_queue *first)
+{
+    if (first->priority == 0)
+        return first->take.in_ready.next != NULL;
+    const heap_node *top = &first->take.in_ranked;
+    const heap_node *child = top->child;
+    while (child && child->key != top->key)
+        child = child->next;
+    return child != NULL;
+}
+
 static inline void queue_leave_ready(crew_queue *queue)
 {
     queue->take.ready = false;

@@ -28,7 +28,7 @@ static bool awaits_idle_of(crew_future *source, const crew_queue *queue)
            extension_of(source)->queue_serial == queue->serial;
 }
 
-static crew_status accept(crew_queue *queue, const submission *request, crew_future **next)
+static crew_status accept_deferred(crew_queue *queue, const submission *request, crew_future **next)
 {
     crew_pool *pool = queue->pool;
     job *made = NULL;
@@ -80,5 +80,5 @@ crew_status crew_then_sized(crew_future *source, crew_queue *queue, crew_then_fn
         .source = source,
         .on_source = on_source_settled,
     };
-    return accept(queue, &request, next);
+    return accept_deferred(queue, &request, next);
 }

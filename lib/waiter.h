@@ -14,8 +14,9 @@ typedef struct watcher {
     enum { WATCHER_NEW, WATCHER_LINKED, WATCHER_WITHDRAWN } state; /* under the future's lock */
 } watcher;
 
-/* One sleeping thread. It has its own condition variable because glibc before 2.41 can lose a signal
- * on a shared one, and its own mutex so that the system call is made under no lock of the pool's.
+/* One sleeping thread. It has its own condition variable because glibc before 2.41 can lose a
+ * signal on a shared one, and its own mutex so that the system call is made under no lock of the
+ * pool's.
  *
  * Whoever takes a waiter off a list owes it one wake. So a thread that gives up, and finds that it
  * is no longer listed, must collect that wake before its waiter goes out of scope. */
@@ -34,7 +35,8 @@ void crew__waiter_destroy(waiter *self);
 bool crew__waiter_sleep(waiter *self, int64_t until);
 void crew__waiter_collect_wake(waiter *self);
 
-/* Makes it look around again. The caller holds a lock that the sleeper needs before it can leave. */
+/* Makes it look around again. The caller holds a lock that the sleeper needs before it can leave.
+ */
 void crew__waiter_nudge(waiter *self);
 
 void crew__wake_all(list waiters);

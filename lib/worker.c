@@ -4,13 +4,13 @@
  * may wait while a worker that could run it sleeps.
  *
  * The rule: at most one idle worker is the searcher. It polls briefly, looks again under the lock,
- * and only then sleeps. While there is a searcher nobody wakes anyone. Whenever take.lock is released
- * with work ready, no searcher and a sleeper, that sleeper is woken as the searcher. So a worker that
- * takes one of several jobs wakes the next worker before it runs its own.
+ * and only then sleeps. While there is a searcher nobody wakes anyone. Whenever take.lock is
+ * released with work ready, no searcher and a sleeper, that sleeper is woken as the searcher. So a
+ * worker that takes one of several jobs wakes the next worker before it runs its own.
  *
  * Rejected: a signal for each job (a system call each time a worker keeps up); all idle workers
- * polling (a trickle of jobs burns every core); private batches (jobs wait on their predecessors, so
- * none may start while an earlier one sits untaken).
+ * polling (a trickle of jobs burns every core); private batches (jobs wait on their predecessors,
+ * so none may start while an earlier one sits untaken).
  *
  * The race is with submitters, who do not hold take.lock:
  *

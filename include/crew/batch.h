@@ -39,9 +39,9 @@ static inline crew_result crew_map(crew_queue *queue, size_t count, crew_item_fn
 
 typedef void (*crew_range_fn)(size_t begin, size_t end, int slot, void *context);
 
-/* Covers [0, count) once, in any order, in ranges of at most `grain` (0: chosen for you). Any caller
- * works too when a permit is free and nothing is pending. So index per-thread sums by `slot`, which
- * is at most the pool's workers and unique among this call's running ranges. */
+/* Covers [0, count) once, in any order, in ranges of at most `grain` (0: chosen for you). Any
+ * caller works too when a permit is free and nothing is pending. So index per-thread sums by
+ * `slot`, which is at most the pool's workers and unique among this call's running ranges. */
 CREW_API crew_status crew_for(crew_queue *queue, size_t count, size_t grain, crew_range_fn fn,
                               void *context);
 

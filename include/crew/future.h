@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 /* Waits for the result, for any number of callers and calls. By then the job's permit and room are
- * back and the statistics count it. A join never runs a job. After CREW_TIMEOUT or CREW_DEADLOCK the
- * job has not settled and may still use its arg. */
+ * back and the statistics count it. A join never runs a job. After CREW_TIMEOUT or CREW_DEADLOCK
+ * the job has not settled and may still use its arg. */
 CREW_API crew_result crew_join(crew_future *future);
 CREW_API crew_result crew_join_until(crew_future *future, crew_deadline deadline);
 

@@ -15,23 +15,24 @@ typedef crew_result (*crew_job_fn)(void *arg);
 
 typedef struct crew_job_options {
     crew_deadline admit_by; /* give up on a full queue with CREW_FULL */
-    crew_deadline start_at; /* a timer: deferred until then, never early; ties in submission order */
+    crew_deadline
+        start_at; /* a timer: deferred until then, never early; ties in submission order */
     crew_deadline start_by; /* CREW_EXPIRED if its turn comes later than this; not a timeout */
     int weight; /* permits held while running; default 1; at most the limit; never overtaken */
-    /* Once for an accepted job, run or not, before it settles. Skipped if the job returns a non-NULL
-     * arg as its value, which then needs free_value or a reader.
-     * (The alignment keeps the struct free of tail padding on every 32-bit ABI.) */
+    /* Once for an accepted job, run or not, before it settles. Skipped if the job returns a
+     * non-NULL arg as its value, which then needs free_value or a reader. (The alignment keeps the
+     * struct free of tail padding on every 32-bit ABI.) */
     alignas(8) void (*free_arg)(void *arg);
     /* Makes the future own a non-NULL value until its last handle goes. join, await and
-     * continuations borrow it; take and crew_stream_next hand it over. Like on_unread_failure it runs
-     * within the last release or, if no handle was left when the job ended, before its queue is
-     * idle. */
+     * continuations borrow it; take and crew_stream_next hand it over. Like on_unread_failure it
+     * runs within the last release or, if no handle was left when the job ended, before its queue
+     * is idle. */
     void (*free_value)(void *value);
 } crew_job_options;
 
 /* On a full queue post and both submits wait for room, first come first served. From a job of the
- * same pool they wait only if admit_by is set, and give CREW_FULL otherwise. A job never runs inside
- * its submit. */
+ * same pool they wait only if admit_by is set, and give CREW_FULL otherwise. A job never runs
+ * inside its submit. */
 
 /* A posted job has no future and is never dropped. */
 CREW_API crew_status crew_post(crew_queue *queue, crew_task_fn fn, void *arg);

@@ -32,8 +32,9 @@ typedef struct crew_pool_options {
     /* Once for a job's CREW_FAILED that no join, take, await, continuation or stream delivered, as
      * its last handle goes. Never after destroy has returned. */
     void (*on_unread_failure)(crew_result result, void *context);
-    void *context;                   /* for the three callbacks above */
-    const crew_allocator *allocator; /* copied; serves until the pool and its last future are gone */
+    void *context; /* for the three callbacks above */
+    const crew_allocator
+        *allocator; /* copied; serves until the pool and its last future are gone */
 } crew_pool_options;
 
 /* The smaller of the calling thread's CPU affinity and the cgroup quota (rounded up), at least 1.

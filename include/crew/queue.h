@@ -13,9 +13,9 @@ extern "C" {
  * their permits in the order they became pending (crew_join_helping and nested batches aside).
  * A queue that is out of permits holds up no worker, and an idle one costs no time. */
 typedef struct crew_queue_options {
-    int limit;       /* permits: most jobs (by weight) running at once; default the workers; fixed */
-    int priority;    /* any int. A free worker serves the highest; equals take turns */
-    bool timing;     /* fill the *_ns statistics, at the cost of reading the clock per job */
+    int limit;    /* permits: most jobs (by weight) running at once; default the workers; fixed */
+    int priority; /* any int. A free worker serves the highest; equals take turns */
+    bool timing;  /* fill the *_ns statistics, at the cost of reading the clock per job */
     size_t capacity; /* most jobs in flight (submitted and not settled); default unbounded */
 } crew_queue_options;
 

@@ -22,9 +22,9 @@ typedef enum crew_status {
     CREW_CLOSED,
     /* Only a cancel or close from outside could end this untimed wait inside a job. Always reported
      * for a wait on oneself, on one's own queue or pool, on a loop's job from that loop's callback,
-     * and when the awaited job is pending on an unpaused queue of the caller's pool and every worker
-     * or permit that could run it is waiting likewise. Other cycles may hang. A destroy that reports
-     * it leaves the object usable. */
+     * and when the awaited job is pending on an unpaused queue of the caller's pool and every
+     * worker or permit that could run it is waiting likewise. Other cycles may hang. A destroy that
+     * reports it leaves the object usable. */
     CREW_DEADLOCK,
     CREW_INVALID,
     CREW_NO_MEMORY,

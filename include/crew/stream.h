@@ -26,7 +26,8 @@ static inline crew_status crew_stream_push(crew_stream *stream, crew_job_fn fn, 
 CREW_API crew_result crew_stream_next(crew_stream *stream);
 CREW_API crew_result crew_stream_next_until(crew_stream *stream, crew_deadline deadline);
 
-/* Refuses pushes, and wakes blocked pushers with CREW_CLOSED. What was pushed can still be taken. */
+/* Refuses pushes, and wakes blocked pushers with CREW_CLOSED. What was pushed can still be taken.
+ */
 CREW_API void crew_stream_close(crew_stream *stream);
 
 /* Cancels its pending jobs, waits for its running ones, and frees the values not taken. */

@@ -7,7 +7,8 @@
 
 enum {
     /* Critical sections last tens of nanoseconds, and blocking costs microseconds. A loser that
-     * stays away for longer each time also lets the winner keep the cache lines for several jobs. */
+     * stays away for longer each time also lets the winner keep the cache lines for several jobs.
+     */
     FIRST_BACKOFF_PAUSES = 8,
     LAST_BACKOFF_PAUSES = 512,
     POLLS_PER_CLOCK_READ = 8,

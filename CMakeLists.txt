@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.21)
+project(crew VERSION 1.0.0 LANGUAGES C
+        DESCRIPTION "A worker pool with futures, back-pressure and a clean shutdown")
+
+option(CREW_POSIX_ONLY "Leave out eventfd, affinity, cgroups and thread names" OFF)
+option(CREW_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Development.cmake)
+endif()
+
+add_subdirectory(lib)
+if(CREW_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+  if(CREW_BENCH)
+    add_subdirectory(bench)
+  endif()
+endif()

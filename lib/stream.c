@@ -1,0 +1,246 @@
+/* A stream is a ring of futures. Its mutex is never held across a call into the engine. */
+#include "allocator.h"
+#include "room.h"
+#include "submit.h"
+
+struct crew_stream {
+    crew_queue *queue; /* constant, as is the window */
+    size_t window;
+    sync_word closed; /* set under the lock; read by the engine too */
+
+    sync_mutex lock;   /* guards the rest */
+    sync_cond changed; /* a push ended, a result was taken, it closed, or a caller left */
+    int sleepers;
+    int callers;    /* that will take the lock again */
+    size_t pushing; /* places in the window whose job is being submitted */
+    uint64_t taken; /* ring[taken % window] is the oldest */
+    uint64_t pushed;
+    crew_future *ring[];
+};
+
+static crew_status check(const crew_stream *self)
+{
+    return self ? queue_check(self->queue) : CREW_INVALID;
+}
+
+static crew_future **place_of(crew_stream *self, uint64_t sequence)
+{
+    return &self->ring[sequence % self->window];
+}
+
+static bool await_change(crew_stream *self, crew_deadline deadline)
+{
+    if (has_passed(deadline))
+        return false;
+    self->sleepers++;
+    sync_wait(&self->changed, &self->lock, time_of(deadline));
+    self->sleepers--;
+    return true;
+}
+
+static void enter(crew_stream *self)
+{
+    sync_lock(&self->lock);
+    self->callers++;
+}
+
+static void leave(crew_stream *self)
+{
+    self->callers--;
+    if (self->sleepers > 0)
+        sync_broadcast(&self->changed);
+    sync_unlock(&self->lock);
+}
+
+static void stream_free(crew_stream *self) { crew__dealloc(&self->queue->pool->allocator, self); }
+
+crew_status crew_stream_create(crew_queue *queue, size_t window, crew_stream **stream)
+{
+    if (!stream)
+        return CREW_INVALID;
+    *stream = NULL;
+    crew_status status = queue_check(queue);
+    if (status != CREW_OK)
+        return status;
+    if (pool_is_loop(queue->pool) || window > SIZE_MAX / 2 / sizeof(crew_future *))
+        return CREW_INVALID;
+    if (window == 0)
+        window = 2 * (size_t)queue->pool->worker_count;
+    crew_stream *self =
+        crew__alloc(&queue->pool->allocator, sizeof *self + window * sizeof(crew_future *));
+    if (!self)
+        return CREW_NO_MEMORY;
+    *self = (crew_stream){.queue = queue, .window = window};
+    if (sync_mutex_init(&self->lock)) {
+        if (sync_cond_init(&self->changed)) {
+            *stream = self;
+            return CREW_OK;
+        }
+        sync_mutex_destroy(&self->lock);
+    }
+    stream_free(self);
+    return CREW_SYSTEM;
+}
+
+static crew_status await_place(crew_stream *self, crew_deadline admit_by)
+{
+    while (!sync_load(&self->closed)) {
+        if (self->pushed - self->taken + self->pushing < self->window)
+            return CREW_OK;
+        if (!await_change(self, admit_by))
+            return CREW_FULL;
+    }
+    return CREW_CLOSED;
+}
+
+crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *arg,
+                                   const crew_job_options *options, size_t options_size)
+{
+    crew_job_options known;
+    crew_status status = fn ? check(stream) : CREW_INVALID;
+    if (status == CREW_OK)
+        status = crew__read_job_options(stream->queue, options, options_size, &known);
+    if (status != CREW_OK)
+        return status;
+
+    enter(stream);
+    status = await_place(stream, known.admit_by);
+    if (status == CREW_OK) {
+        stream->pushing++;
+        sync_unlock(&stream->lock);
+        crew_future *future = NULL;
+        submission request = {
+            .fn.job = fn, .arg = arg, .options = &known, .withdrawn = &stream->closed};
+        status = crew__submit(stream->queue, &request, &future);
+        sync_lock(&stream->lock);
+        stream->pushing--;
+        if (status == CREW_OK)
+            *place_of(stream, stream->pushed++) = future;
+    }
+    leave(stream);
+    return status;
+}
+
+/* Another taker may get that future meanwhile. Requires the lock, and releases it meanwhile. */
+static crew_status await_oldest(crew_stream *self, crew_deadline deadline)
+{
+    crew_future *oldest = crew_retain(*place_of(self, self->taken));
+    sync_unlock(&self->lock);
+    crew_status status = crew__future_wait(oldest, deadline);
+    crew_release(oldest);
+    sync_lock(&self->lock);
+    return status;
+}
+
+/* Hands over the oldest future once it has settled. */
+static crew_status pop(crew_stream *self, crew_deadline deadline, crew_future **settled)
+{
+    crew_status status = CREW_OK;
+    enter(self);
+    while (status == CREW_OK) {
+        if (self->taken == self->pushed) {
+            if (sync_load(&self->closed) && self->pushing == 0)
+                status = CREW_CLOSED;
+            else if (!await_change(self, deadline))
+                status = CREW_TIMEOUT;
+        } else if (future_is_settled(*place_of(self, self->taken))) {
+            *settled = *place_of(self, self->taken++);
+            break;
+        } else {
+            status = await_oldest(self, deadline);
+        }
+    }
+    leave(self);
+    return status;
+}
+
+crew_result crew_stream_next_until(crew_stream *stream, crew_deadline deadline)
+{
+    crew_future *settled = NULL;
+    crew_status status = check(stream);
+    if (status == CREW_OK)
+        status = pop(stream, deadline, &settled);
+    if (status != CREW_OK)
+        return result_of(status);
+    crew_result result = crew__future_read(settled, true);
+    crew_release(settled);
+    return result;
+}
+
+crew_result crew_stream_next(crew_stream *stream)
+{
+    return crew_stream_next_until(stream, crew_never());
+}
+
+void crew_stream_close(crew_stream *stream)
+{
+    if (check(stream) != CREW_OK)
+        return;
+    enter(stream);
+    sync_store(&stream->closed, 1);
+    if (stream->pushing > 0) {
+        crew_pool *pool = stream->queue->pool;
+        sync_unlock(&stream->lock);
+        pool_lock(pool);
+        crew__room_turn_away(stream->queue, &stream->closed);
+        pool_unlock(pool);
+        sync_lock(&stream->lock);
+    }
+    leave(stream);
+}
+
+static bool is_called_by_own_job(crew_stream *self)
+{
+    if (!crew__inside_queue(self->queue))
+        return false;
+    sync_lock(&self->lock);
+    while (self->pushing > 0) /* this job's own push may not have returned yet */
+        await_change(self, crew_never());
+    bool own = false;
+    for (uint64_t i = self->taken; i < self->pushed && !own; i++)
+        own = crew__blocks_future(*place_of(self, i));
+    sync_unlock(&self->lock);
+    return own;
+}
+
+/* Newest first, so that no job starts after one before it was cancelled. */
+static void cancel_jobs(crew_stream *self)
+{
+    sync_lock(&self->lock);
+    while (self->pushing > 0)
+        await_change(self, crew_never());
+    for (uint64_t i = self->pushed; i > self->taken; i--) {
+        crew_future *future = crew_retain(*place_of(self, i - 1));
+        sync_unlock(&self->lock);
+        crew_cancel(future);
+        crew_release(future);
+        sync_lock(&self->lock);
+    }
+    sync_unlock(&self->lock);
+}
+
+crew_status crew_stream_destroy(crew_stream *stream)
+{
+    if (!stream)
+        return CREW_OK;
+    crew_status status = check(stream);
+    if (status != CREW_OK)
+        return status;
+    if (is_called_by_own_job(stream))
+        return CREW_DEADLOCK;
+    crew_stream_close(stream);
+    cancel_jobs(stream);
+    for (crew_future *settled = NULL; (status = pop(stream, crew_never(), &settled)) == CREW_OK;)
+        crew_release(settled);
+    if (status != CREW_CLOSED)
+        return status;
+
+    sync_lock(&stream->lock);
+    while (stream->callers > 0)
+        await_change(stream, crew_never());
+    sync_unlock(&stream->lock);
+    sync_cond_destroy(&stream->changed);
+    sync_mutex_destroy(&stream->lock);
+    stream_free(stream);
+    return CREW_OK;
+}
