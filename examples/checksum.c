@@ -1,0 +1,214 @@
+/* SHA-256 of many files through crew_map, with the output of sha256sum.
+ *
+ * Files finish in any order. The progress callback, which never runs twice at once, prints each
+ * line as soon as all the lines before it are out. */
+#include "arguments.h"
+
+#include <crew/crew.h>
+#include <err.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 128 * 1024, BAR_WIDTH = 40, NO_BAR = -1, LIBCRYPTO_FAILED = -1 };
+
+typedef struct file {
+    const char *name;
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    int error;            /* 0, an errno or LIBCRYPTO_FAILED */
+    atomic_bool finished; /* publishes the two fields above to the progress callback */
+} file;
+
+/* Apart from `files`, only the progress callback uses it while the map runs. */
+typedef struct report {
+    file *files;
+    size_t printed;
+    bool any_unreadable;
+    int write_error;
+    bool draws_bar, prints_to_terminal;
+    int bar_percent; /* what is on the screen, or NO_BAR */
+} report;
+
+static int hash_descriptor(int fd, unsigned char *digest)
+{
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    int error = hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) ? 0 : LIBCRYPTO_FAILED;
+    unsigned char buffer[READ_SIZE];
+    for (ssize_t size; !error && (size = read(fd, buffer, sizeof buffer)) != 0;) {
+        if (size < 0)
+            error = errno;
+        else if (!EVP_DigestUpdate(hash, buffer, (size_t)size))
+            error = LIBCRYPTO_FAILED;
+    }
+    if (!error && !EVP_DigestFinal_ex(hash, digest, NULL))
+        error = LIBCRYPTO_FAILED;
+    EVP_MD_CTX_free(hash);
+    return error;
+}
+
+static int hash_path(const char *path, unsigned char *digest)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    int error = hash_descriptor(fd, digest);
+    close(fd);
+    return error;
+}
+
+static bool is_standard_input(const file *self) { return strcmp(self->name, "-") == 0; }
+
+static crew_result hash_item(size_t index, void *context)
+{
+    file *self = &((report *)context)->files[index];
+    if (!is_standard_input(self))
+        self->error = hash_path(self->name, self->digest);
+    crew_result result = self->error ? crew_fail(self->error) : crew_ok(NULL);
+    atomic_store(&self->finished, true);
+    return result;
+}
+
+static void erase_bar(report *self)
+{
+    if (self->bar_percent != NO_BAR)
+        fputs("\r\033[K", stderr);
+    self->bar_percent = NO_BAR;
+}
+
+static void draw_bar(report *self, size_t done, size_t count)
+{
+    int percent = (int)(done * 100 / count);
+    if (!self->draws_bar || percent == self->bar_percent)
+        return;
+    char bar[BAR_WIDTH + 1] = {0};
+    memset(bar, '#', (size_t)(percent * BAR_WIDTH / 100));
+    fprintf(stderr, "\r[%-*s] %3d%% %zu/%zu", BAR_WIDTH, bar, percent, done, count);
+    self->bar_percent = percent;
+}
+
+static void print_name(const char *name, FILE *to)
+{
+    for (; *name; name++) {
+        switch (*name) {
+        case '\\': fputs("\\\\", to); break;
+        case '\n': fputs("\\n", to); break;
+        case '\r': fputs("\\r", to); break;
+        default: putc(*name, to);
+        }
+    }
+}
+
+static void print_digest(const file *self)
+{
+    if (strpbrk(self->name, "\\\n\r"))
+        putchar('\\'); /* tells sha256sum --check that the name is escaped */
+    for (size_t i = 0; i < sizeof self->digest; i++)
+        printf("%02x", self->digest[i]);
+    fputs("  ", stdout);
+    print_name(self->name, stdout);
+    putchar('\n');
+}
+
+static void print_error(const file *self)
+{
+    fputs("checksum: ", stderr);
+    print_name(self->name, stderr);
+    fprintf(stderr, ": %s\n",
+            self->error == LIBCRYPTO_FAILED ? "libcrypto failed" : strerror(self->error));
+}
+
+/* errno belongs to the thread, and the next callback may run on another. */
+static void note_write_error(report *self)
+{
+    if (!self->write_error && ferror(stdout))
+        self->write_error = errno;
+}
+
+static void print_file(report *self, file *next)
+{
+    if (self->prints_to_terminal)
+        erase_bar(self);
+    /* Read here, in order, because it may be named twice and two readers would split its bytes. */
+    if (is_standard_input(next))
+        next->error = hash_descriptor(STDIN_FILENO, next->digest);
+    if (next->error) {
+        fflush(stdout);
+        note_write_error(self);
+        erase_bar(self);
+        print_error(next);
+        self->any_unreadable = true;
+    } else {
+        print_digest(next);
+        note_write_error(self);
+    }
+}
+
+static void on_progress(size_t done, size_t count, void *context)
+{
+    report *self = context;
+    while (self->printed < count && atomic_load(&self->files[self->printed].finished))
+        print_file(self, &self->files[self->printed++]);
+    draw_bar(self, done, count);
+}
+
+static bool checksum_files(crew_queue *queue, file *files, size_t count)
+{
+    report self = {
+        .files = files,
+        .draws_bar = isatty(STDERR_FILENO),
+        .prints_to_terminal = isatty(STDOUT_FILENO),
+        .bar_percent = NO_BAR,
+    };
+    crew_map_options options = {.keep_going = true, .on_progress = on_progress};
+    crew_status status = crew_map(queue, count, hash_item, &self, &options, NULL).status;
+    erase_bar(&self);
+    if (status != CREW_OK && status != CREW_FAILED)
+        warnx("cannot hash the files: %s", crew_status_text(status));
+    fflush(stdout);
+    note_write_error(&self);
+    if (self.write_error)
+        warnx("cannot write to standard output: %s", strerror(self.write_error));
+    return status == CREW_OK && !self.any_unreadable && !self.write_error;
+}
+
+static int parse_options(int argc, char **argv)
+{
+    static const struct option names[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int workers = crew_cpu_count();
+    for (int option; (option = getopt_long(argc, argv, "j:h", names, NULL)) != -1;) {
+        if (option != 'j') {
+            fputs("usage: checksum [-j N] FILE...\n"
+                  "Prints the SHA-256 of each FILE, N at a time. - or no FILE is standard input.\n",
+                  option == 'h' ? stdout : stderr);
+            exit(option == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
+        }
+        workers = number_argument("-j", optarg, 1, MAX_WORKERS);
+    }
+    return workers;
+}
+
+int main(int argc, char **argv)
+{
+    /* Workers print, so they need SIGPIPE for `checksum * | head` to end as other tools do. */
+    crew_pool_options options = {.workers = parse_options(argc, argv), .keep_signals = true};
+    size_t count = optind < argc ? (size_t)(argc - optind) : 1;
+    file *files = calloc(count, sizeof *files);
+    if (!files)
+        err(EXIT_FAILURE, "cannot list the files");
+    for (size_t i = 0; i < count; i++)
+        files[i].name = optind < argc ? argv[(size_t)optind + i] : "-";
+
+    crew_pool *pool = NULL;
+    crew_status status = crew_pool_create(&options, &pool);
+    if (status != CREW_OK)
+        warnx("cannot start the workers: %s",
+              status == CREW_SYSTEM ? strerror(errno) : crew_status_text(status));
+    bool ok = status == CREW_OK && checksum_files(crew_pool_queue(pool), files, count);
+    ok &= crew_pool_destroy(pool) == CREW_OK;
+    free(files);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,238 @@
+/* Parallel gzip on an ordered stream.
+ *
+ * The main thread reads blocks and writes them in order; the workers deflate. Each block is primed
+ * with the end of the one before and stops on a byte boundary, so that together they are one
+ * deflate stream, hardly larger than gzip's own. */
+#include "arguments.h"
+
+#include <crew/crew.h>
+#include <err.h>
+#include <getopt.h>
+#include <string.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    BLOCK_SIZE = 256 * 1024,
+    HISTORY_SIZE = 32 * 1024,                  /* as far back as deflate can refer */
+    PACKED_SIZE = BLOCK_SIZE + BLOCK_SIZE / 4, /* deflate grows no input by more than a seventh */
+    MEMORY_LEVEL = 8,                          /* zlib's default */
+};
+
+typedef struct compressor {
+    int level;
+    crew_pool *pool;
+    z_stream *deflaters; /* one per worker */
+} compressor;
+
+typedef struct block {
+    const compressor *owner;
+    uInt history_size, size, packed_size;
+    uLong crc;
+    unsigned char history[HISTORY_SIZE];
+    unsigned char data[BLOCK_SIZE];
+    unsigned char packed[PACKED_SIZE];
+} block;
+
+/* What the gzip trailer records. */
+typedef struct totals {
+    uLong crc;
+    uint32_t size; /* modulo 2^32, as the format has it */
+} totals;
+
+static bool succeeded(crew_status status, const char *action)
+{
+    if (status == CREW_SYSTEM)
+        warn("cannot %s", action);
+    else if (status != CREW_OK)
+        warnx("cannot %s: %s", action, crew_status_text(status));
+    return status == CREW_OK;
+}
+
+static int open_deflater(int worker, void *context)
+{
+    compressor *self = context;
+    /* Negative window bits ask for raw deflate, without a header of zlib's. */
+    return deflateInit2(&self->deflaters[worker], self->level, Z_DEFLATED, -MAX_WBITS, MEMORY_LEVEL,
+                        Z_DEFAULT_STRATEGY);
+}
+
+static void close_deflater(int worker, void *context)
+{
+    compressor *self = context;
+    deflateEnd(&self->deflaters[worker]);
+}
+
+static crew_result deflate_block(void *arg)
+{
+    block *self = arg;
+    z_stream *deflater = &self->owner->deflaters[crew_worker_index(self->owner->pool)];
+    int code = deflateReset(deflater);
+    if (code == Z_OK)
+        code = deflateSetDictionary(deflater, self->history, self->history_size);
+    if (code != Z_OK)
+        return crew_fail(code);
+
+    deflater->next_in = self->data;
+    deflater->avail_in = self->size;
+    deflater->next_out = self->packed;
+    deflater->avail_out = PACKED_SIZE;
+    code = deflate(deflater, Z_SYNC_FLUSH);
+    if (code != Z_OK || deflater->avail_out == 0)
+        return crew_fail(code != Z_OK ? code : Z_BUF_ERROR);
+    self->packed_size = PACKED_SIZE - deflater->avail_out;
+    self->crc = crc32(0, self->data, self->size);
+    return crew_ok(self);
+}
+
+static bool write_bytes(const void *bytes, size_t size)
+{
+    if (fwrite(bytes, 1, size, stdout) == size && fflush(stdout) == 0)
+        return true;
+    warn("cannot write to standard output");
+    return false;
+}
+
+static bool write_header(void)
+{
+    /* Deflate, with no flags, name or time, made on Unix. */
+    static const unsigned char header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
+    return write_bytes(header, sizeof header);
+}
+
+static bool write_block(crew_result result, totals *written)
+{
+    if (result.status == CREW_FAILED) {
+        warnx("cannot compress: %s", zError(result.error));
+        return false;
+    }
+    if (!succeeded(result.status, "compress"))
+        return false;
+    const block *done = result.value;
+    written->crc = crc32_combine(written->crc, done->crc, (z_off_t)done->size);
+    written->size += done->size;
+    return write_bytes(done->packed, done->packed_size);
+}
+
+static bool write_trailer(const totals *written)
+{
+    /* An empty final block ends the deflate stream, so no job has to know that it is the last. */
+    unsigned char trailer[10] = {3, 0};
+    for (int i = 0; i < 4; i++) {
+        trailer[2 + i] = (unsigned char)(written->crc >> (8 * i));
+        trailer[6 + i] = (unsigned char)(written->size >> (8 * i));
+    }
+    return write_bytes(trailer, sizeof trailer);
+}
+
+/* fread waits out a pipe's short reads, so only the last block can be partly filled. */
+static bool read_block(FILE *input, const char *name, const block *previous, block *next)
+{
+    next->history_size = previous ? HISTORY_SIZE : 0;
+    if (previous)
+        memcpy(next->history, previous->data + BLOCK_SIZE - HISTORY_SIZE, HISTORY_SIZE);
+    next->size = (uInt)fread(next->data, 1, BLOCK_SIZE, input);
+    if (ferror(input))
+        warn("cannot read %s", name);
+    return !ferror(input);
+}
+
+/* This thread also takes the results, so it must never wait for the window: it makes room. */
+static bool push_block(crew_stream *stream, block *next, totals *written)
+{
+    crew_job_options at_once = {.admit_by = crew_now()};
+    crew_status status;
+    while ((status = crew_stream_push(stream, deflate_block, next, &at_once)) == CREW_FULL)
+        if (!write_block(crew_stream_next(stream), written))
+            return false;
+    return succeeded(status, "queue a block");
+}
+
+/* The ring is one longer than the stream's window, so its next block is always free. */
+static bool write_gzip(FILE *input, const char *name, crew_stream *stream, block *ring,
+                       size_t ring_size)
+{
+    totals written = {0};
+    const block *previous = NULL;
+    for (size_t i = 0; !previous || previous->size == BLOCK_SIZE; i = (i + 1) % ring_size) {
+        if (!read_block(input, name, previous, &ring[i]) || (!previous && !write_header()))
+            return false;
+        if (ring[i].size > 0 && !push_block(stream, &ring[i], &written))
+            return false;
+        previous = &ring[i];
+    }
+    crew_stream_close(stream);
+    for (crew_result result; (result = crew_stream_next(stream)).status != CREW_CLOSED;)
+        if (!write_block(result, &written))
+            return false;
+    return write_trailer(&written);
+}
+
+static bool compress_file(FILE *input, const char *name, int workers, int level)
+{
+    size_t window = 4 * (size_t)workers; /* enough that one slow block idles no worker */
+    block *ring = calloc(window + 1, sizeof *ring);
+    compressor self = {.level = level, .deflaters = calloc((size_t)workers, sizeof(z_stream))};
+    for (size_t i = 0; ring && i <= window; i++)
+        ring[i].owner = &self;
+    crew_pool_options options = {
+        .workers = workers,
+        .name = "pgzip",
+        .on_worker_start = open_deflater,
+        .on_worker_stop = close_deflater,
+        .context = &self,
+    };
+    crew_stream *stream = NULL;
+    crew_status status =
+        ring && self.deflaters ? crew_pool_create(&options, &self.pool) : CREW_NO_MEMORY;
+    if (status == CREW_OK)
+        status = crew_stream_create(crew_pool_queue(self.pool), window, &stream);
+    bool ok =
+        succeeded(status, "start the workers") && write_gzip(input, name, stream, ring, window + 1);
+
+    /* After a failure this cancels the pending blocks, and waits for those still in use. */
+    ok &= succeeded(crew_stream_destroy(stream), "finish the stream");
+    ok &= succeeded(crew_pool_destroy(self.pool), "stop the workers");
+    free(self.deflaters);
+    free(ring);
+    return ok;
+}
+
+static int usage(FILE *to, int status)
+{
+    fputs("usage: pgzip [-p WORKERS] [-1..-9] [FILE]\n"
+          "Compresses FILE, or standard input, to standard output.\n",
+          to);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option names[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int workers = crew_cpu_count();
+    int level = Z_DEFAULT_COMPRESSION;
+    for (int option; (option = getopt_long(argc, argv, "p:123456789h", names, NULL)) != -1;) {
+        switch (option) {
+        case 'p': workers = number_argument("-p", optarg, 1, MAX_WORKERS); break;
+        case 'h': return usage(stdout, EXIT_SUCCESS);
+        case '?': return usage(stderr, EXIT_USAGE);
+        default: level = option - '0';
+        }
+    }
+    if (argc - optind > 1)
+        errx(EXIT_USAGE, "one file at a time: '%s' is a second", argv[optind + 1]);
+    if (isatty(STDOUT_FILENO))
+        errx(EXIT_USAGE, "standard output is a terminal: redirect it to a file or a pipe");
+
+    bool is_file = optind < argc && strcmp(argv[optind], "-") != 0;
+    const char *name = is_file ? argv[optind] : "standard input";
+    FILE *input = is_file ? fopen(name, "rb") : stdin;
+    if (!input)
+        err(EXIT_FAILURE, "cannot open %s", name);
+    bool ok = compress_file(input, name, workers, level);
+    fclose(input);
+    if (ok && fclose(stdout) != 0)
+        err(EXIT_FAILURE, "cannot write to standard output");
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

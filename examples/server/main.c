@@ -1,0 +1,129 @@
+/* An HTTP server with one I/O thread, which never blocks, and a pool for the CPU work.
+ *
+ * The I/O thread waits in epoll on the sockets, on a signalfd and on a crew loop. A request becomes
+ * a job on one of the pool's queues, and a continuation on the loop brings its result back. */
+#include "connection.h"
+#include "listener.h"
+
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { EVENTS_PER_WAIT = 32 };
+
+static bool succeeded(crew_status status, const char *action)
+{
+    if (status != CREW_OK)
+        warnx("cannot %s: %s", action,
+              status == CREW_SYSTEM ? strerror(errno) : crew_status_text(status));
+    return status == CREW_OK;
+}
+
+/* Priority decides which job a free worker takes, but interrupts none. So the pool has one worker
+ * more than /gzip has permits, and /health never waits for a compression to end. */
+static bool start_pool(server *self)
+{
+    crew_pool_options pool = {.workers = self->options.workers + 1, .name = "server"};
+    crew_queue_options gzip = {
+        .limit = self->options.workers,
+        .capacity = (size_t)self->options.capacity,
+        .timing = true,
+    };
+    crew_queue_options health = {.priority = 1, .timing = true};
+    return succeeded(crew_loop_create(&self->loop), "create the loop") &&
+           succeeded(crew_pool_create(&pool, &self->pool), "start the workers") &&
+           succeeded(crew_queue_create(self->pool, &gzip, &self->gzip_queue), "create a queue") &&
+           succeeded(crew_queue_create(self->pool, &health, &self->health_queue), "create a queue");
+}
+
+static bool watch(const server *self, int fd, void *data)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = data};
+    return epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+/* The workers block these signals already, so they can only arrive through the descriptor. */
+static bool open_events(server *self, int *signal_fd)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN); /* a log reader that goes away must not end the server */
+    *signal_fd = signalfd(-1, &stop, SFD_CLOEXEC);
+    if (*signal_fd >= 0)
+        self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    bool ok = self->epoll_fd >= 0 && watch(self, *signal_fd, self) &&
+              watch(self, crew_loop_fd(self->loop), self->loop);
+    if (!ok)
+        warn("cannot set up epoll");
+    return ok;
+}
+
+static bool begin_draining(server *self, listener *door, int signal_fd)
+{
+    listener_accept(door); /* clients in the backlog are connected, as far as they know */
+    listener_close(door);
+    self->draining = true;
+    connections_drain(self);
+    return epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, signal_fd, NULL) == 0;
+}
+
+static bool handle_events(server *self, listener *door, int signal_fd)
+{
+    struct epoll_event events[EVENTS_PER_WAIT];
+    int count =
+        epoll_wait(self->epoll_fd, events, EVENTS_PER_WAIT, crew_loop_timeout_ms(self->loop));
+    if (count < 0)
+        return errno == EINTR;
+    bool signalled = false;
+    for (int i = 0; i < count; i++) {
+        void *source = events[i].data.ptr;
+        if (source == self)
+            signalled = true;
+        else if (source == door)
+            listener_accept(door);
+        else if (source != self->loop)
+            connection_on_ready(source);
+    }
+    return !signalled || begin_draining(self, door, signal_fd);
+}
+
+/* The loop comes after the events, because its callbacks may free connections that those name. */
+static bool serve(server *self, listener *door, int signal_fd)
+{
+    while (!self->draining || self->connection_count > 0) {
+        if (!listener_watch(door) || !handle_events(self, door, signal_fd)) {
+            warn("epoll failed");
+            return false;
+        }
+        if (!succeeded(crew_loop_poll(self->loop), "poll the loop"))
+            return false;
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    server self = {.options = options_parse(argc, argv), .epoll_fd = -1};
+    listener door = {.owner = &self, .fd = -1};
+    int signal_fd = -1;
+    bool ok = start_pool(&self) && open_events(&self, &signal_fd) && listener_open(&door) &&
+              serve(&self, &door, signal_fd);
+
+    listener_close(&door);
+    connections_close(&self);
+    ok &= succeeded(crew_pool_destroy(self.pool), "stop the workers");
+    ok &= succeeded(crew_loop_destroy(self.loop), "stop the loop");
+    if (self.epoll_fd >= 0)
+        close(self.epoll_fd);
+    if (signal_fd >= 0)
+        close(signal_fd);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

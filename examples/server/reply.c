@@ -1,0 +1,72 @@
+#include "reply.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <time.h>
+
+void reply_clear(reply *self)
+{
+    free(self->body);
+    *self = (reply){0};
+}
+
+void reply_with_text(reply *self, enum http_status status, const char *format, ...)
+{
+    char line[200];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+
+    reply_clear(self);
+    self->status = status;
+    self->content_type = "text/plain";
+    bytes_printf(&self->body, "%s\n", line); /* with no memory for it, the status has to do */
+}
+
+void reply_seal(reply *self, enum http_method method, bool keep_alive)
+{
+    char date[32], advice[32] = "";
+    time_t now = time(NULL);
+    strftime(date, sizeof date, "%a, %d %b %Y %T GMT", gmtime_r(&now, &(struct tm){0}));
+    if (self->status == HTTP_STATUS_SERVICE_UNAVAILABLE)
+        snprintf(advice, sizeof advice, "Retry-After: 1\r\n");
+    else if (self->allow)
+        snprintf(advice, sizeof advice, "Allow: %s\r\n", self->allow);
+
+    /* Nothing that the client sent goes into a header, so the head always fits. */
+    self->head_size =
+        (size_t)snprintf(self->head, sizeof self->head,
+                         "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+                         "Connection: %s\r\n%s\r\n",
+                         (int)self->status, http_status_str(self->status), date, self->content_type,
+                         bytes_size(self->body), keep_alive ? "keep-alive" : "close", advice);
+    if (method == HTTP_HEAD && self->body)
+        self->body->size = 0;
+}
+
+void reply_seal_continue(reply *self)
+{
+    self->head_size =
+        (size_t)snprintf(self->head, sizeof self->head, "HTTP/1.1 100 Continue\r\n\r\n");
+}
+
+send_outcome reply_send(reply *self, int fd)
+{
+    while (self->sent < self->head_size + bytes_size(self->body)) {
+        size_t of_head = self->sent < self->head_size ? self->sent : self->head_size;
+        size_t of_body = self->sent - of_head;
+        struct iovec parts[2] = {{self->head + of_head, self->head_size - of_head}};
+        if (self->body)
+            parts[1] = (struct iovec){self->body->data + of_body, self->body->size - of_body};
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
+        ssize_t size = sendmsg(fd, &message, MSG_NOSIGNAL);
+        if (size < 0)
+            return errno == EAGAIN ? SEND_BLOCKED : SEND_FAILED;
+        self->sent += (size_t)size;
+    }
+    return SEND_DONE;
+}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# A plain configure, with the examples' libraries out of sight. The program under test is cmake.
+project=$(realpath "$(dirname "$0")/../..")
+# shellcheck source-path=SCRIPTDIR source=harness.bash
+source "$(dirname "$0")/harness.bash"
+
+test_a_missing_library_skips_its_examples_and_names_the_package() {
+    "$program" -S "$project" -B build -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON \
+        -DCMAKE_FIND_ROOT_PATH="$PWD/empty" -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY >cmake.log
+    expect_text cmake.log "Skipping the example pgzip: install zlib1g-dev"
+    expect_text cmake.log "Skipping the example checksum: install libssl-dev"
+    expect_text cmake.log "Skipping the example server: install zlib1g-dev and libhttp-parser-dev"
+    expect_text build/compile_commands.json examples/hello.c
+    expect_text build/compile_commands.json examples/quicksort.c
+}
+
+run_tests

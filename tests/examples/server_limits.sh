@@ -1,0 +1,223 @@
+#!/usr/bin/env bash
+# The server under pressure: full queues, hang-ups, slow clients, shortages and SIGTERM.
+# shellcheck source-path=SCRIPTDIR source=server.bash
+source "$(dirname "$0")/server.bash"
+
+# Two letters in random order take deflate's level 9 seconds for each megabyte. So this body holds
+# a permit until its client hangs up, which makes it a gate.
+head -c 32M /dev/urandom | tr '\0-\377' '[a*128][b*]' >"$scratch/slow"
+
+# Sets $client to curl's process, and leaves the reply in NAME.headers and NAME.body.
+post_in_background() { # FILE NAME
+    curl "${curl_options[@]}" "$url/gzip" --data-binary "@$1" -D "$2.headers" -o "$2.body" &
+    client=$!
+}
+
+hang_up() { # CLIENT
+    kill "$1"
+    wait "$1" || (($? == 128 + 15))
+}
+
+# Sets $gate to the client that holds the only permit.
+start_gated_server() { # OPTION...
+    start_server --workers 1 --level 9 --body-limit 40000000 --queue-wait 60000 "$@"
+    post_in_background ../slow gate
+    gate=$client
+    await stats_show '.gzip.running == 1'
+}
+
+queue_a_request() { # NAME
+    post_in_background ../text "$1"
+    await stats_show '.gzip.pending == 1'
+}
+
+expect_answered() { # NAME
+    wait "$client"
+    gzip -d <"$1.body" | cmp - ../text
+}
+
+refuses_connections() {
+    ! (connect) 2>/dev/null
+}
+
+# Its reply is larger than the kernel's buffers, so the server has to wait to send it.
+post_without_reading() {
+    head -c 8M /dev/urandom >large
+    connect
+    send "POST /gzip HTTP/1.0\r\nContent-Length: $((8 * 1024 * 1024))\r\n\r\n"
+    cat large >&"$socket"
+    await stats_show '.gzip.succeeded == 1'
+}
+
+trickle_until_answered() {
+    send x
+    read -r -t 0 -u "$socket"
+}
+
+cpu_ticks() {
+    awk '{ print $14 + $15 }' "/proc/$server/stat"
+}
+
+test_a_full_queue_gives_503_while_health_still_answers() {
+    start_gated_server --capacity 2
+    queue_a_request waiting
+    expect_status 503 /gzip --data x
+    expect_text headers "Retry-After: 1"
+    expect_status 200 /health
+    stats_show '.gzip | .refused == 1 and .running == 1 and .pending == 1'
+    hang_up "$gate"
+    expect_answered waiting
+    expect_status 200 /gzip --data x
+    stop_server
+}
+
+test_a_job_that_waited_too_long_gives_503() {
+    start_gated_server --queue-wait 500
+    queue_a_request late
+    await stats_show '.gzip.oldest_wait_ns > 500e6'
+    hang_up "$gate"
+    wait "$client"
+    expect_text late.headers "HTTP/1.1 503"
+    expect_text late.headers "Retry-After: 1"
+    stats_show '.gzip.expired == 1'
+    stop_server
+}
+
+test_hanging_up_cancels_a_pending_job_and_a_running_one() {
+    start_gated_server
+    queue_a_request waiting
+    hang_up "$client"
+    await stats_show '.gzip | .cancelled == 1 and .pending == 0 and .running == 1'
+    hang_up "$gate"
+    await stats_show '.connections == 1 and (.gzip | .cancelled == 2 and .succeeded == 0)'
+    stop_server
+}
+
+test_hanging_up_in_mid_request_or_mid_reply_frees_the_connection() {
+    start_server --level 1 --transfer-timeout 600000
+    connect
+    send 'POST /gzip HTTP/1.0\r\nContent-Length: 100\r\n\r\nhalf'
+    disconnect "$socket"
+    post_without_reading
+    disconnect "$socket"
+    await stats_show '.connections == 1'
+    stop_server
+}
+
+test_idle_connections_time_out() {
+    start_server --idle-timeout 500
+    expect_replies '' ''
+    expect_replies 200 'GET /health HTTP/1.1\r\nHost: t\r\n\r\n'
+    stop_server
+}
+
+test_half_sent_requests_time_out_with_408() {
+    start_server --transfer-timeout 100
+    expect_replies 408 'GET /hea'
+    expect_replies 408 'POST /gzip HTTP/1.0\r\nContent-Length: 100\r\n\r\nhalf'
+    stop_server
+}
+
+test_a_trickle_does_not_put_off_the_timeout() {
+    start_server --transfer-timeout 300
+    connect
+    send 'GET /health HTTP/1.0\r\nEndless: '
+    await trickle_until_answered
+    read_to_end
+    expect_equal "$(statuses_in_reply)" 408
+    stop_server
+}
+
+test_a_slow_reader_delays_nobody_and_gets_everything() {
+    start_server --level 1
+    post_without_reading
+    expect_status 200 /gzip --data x
+    read_to_end
+    body_of_reply | gzip -d | cmp - large
+    stop_server
+}
+
+test_a_reader_that_stalls_times_out() {
+    start_server --level 1 --transfer-timeout 1500
+    post_without_reading
+    await stats_show '.connections == 1'
+    stop_server
+}
+
+test_clients_past_the_connection_limit_wait_their_turn() {
+    local sockets=()
+    start_server --connections 2
+    for _ in 1 2 3; do
+        connect
+        sockets+=("$socket")
+    done
+    for socket in "${sockets[@]:1}"; do
+        send 'GET /stats HTTP/1.0\r\n\r\n'
+        read_to_end
+        expect_equal "$(body_of_reply | jq .connections)" 2
+    done
+    disconnect "${sockets[0]}"
+    stop_server
+}
+
+test_running_out_of_descriptors_neither_spins_nor_ends_it() {
+    local sockets=() before
+    start_server
+    prlimit --pid "$server" --nofile=20:
+    for _ in {1..25}; do
+        connect
+        sockets+=("$socket")
+    done
+    await grep -q "Too many open files" err.log
+    before=$(cpu_ticks)
+    sleep 0.5 # the span over which its CPU time is measured
+    (($(cpu_ticks) - before < $(getconf CLK_TCK) / 10)) || fail "it spins"
+    expect_equal "$(wc -l <err.log)" 1
+
+    # No connection closes, so only its own retry can find that descriptors are back.
+    prlimit --pid "$server" --nofile=100:
+    await stats_show '.connections == 26'
+    for socket in "${sockets[@]}"; do
+        disconnect "$socket"
+    done
+    stop_server
+}
+
+test_sigterm_stops_accepting_and_answers_what_was_accepted() {
+    start_gated_server
+    queue_a_request waiting
+    connect
+    send 'POST /gzip HTTP/1.1\r\nHost: t\r\nContent-Length: 5\r\n\r\nhe'
+    await stats_show '.connections == 4'
+    kill -TERM "$server"
+    await refuses_connections
+    kill -TERM "$server"
+
+    send llo
+    hang_up "$gate"
+    expect_answered waiting
+    expect_text waiting.headers "Connection: close"
+    read_to_end
+    expect_equal "$(body_of_reply | gzip -d)" hello
+    expect_clean_exit
+}
+
+test_sigterm_finishes_a_reply_that_is_half_sent() {
+    start_server --level 1
+    post_without_reading
+    kill -TERM "$server"
+    await refuses_connections
+    read_to_end
+    body_of_reply | gzip -d | cmp - large
+    expect_clean_exit
+}
+
+test_sigint_does_not_wait_for_idle_connections() {
+    start_server --idle-timeout 600000
+    connect
+    await stats_show '.connections == 2'
+    kill -INT "$server"
+    expect_clean_exit
+}
+
+run_tests
