@@ -50,7 +50,7 @@ static bool cancel_job(job *self)
 
 bool crew_cancel(crew_future *future)
 {
-    if (crew__future_check(future) != CREW_OK || future_is_settled(future))
+    if (future_check(future) != CREW_OK || future_is_settled(future))
         return false;
     crew_pool *pool = future->pool;
     if (!pool)

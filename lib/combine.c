@@ -1,5 +1,5 @@
 /* all, all_settled, race and any: a standalone future with a watcher on each input. */
-#include "future.h"
+#include "engine.h"
 
 enum { MOST_INPUTS = 100 * 1000 * 1000 };
 
@@ -47,8 +47,7 @@ static bool judge(combination *self, const input *settled, crew_result *result)
 {
     crew_result own = settled->future->result;
     bool ok = own.status == CREW_OK;
-    void *index =
-        (void *)(uintptr_t)(settled - self->inputs); /* NOLINT(performance-no-int-to-ptr) */
+    void *index = (void *)(uintptr_t)(settled - self->inputs);
     *result = (crew_result){own.status, own.error, self->rule == ALL ? NULL : index};
     if (self->rule == RACE || (self->rule == ALL && !ok) || (self->rule == ANY && ok))
         return true;
@@ -103,7 +102,7 @@ static crew_status check_inputs(rule how, crew_future *const *futures, size_t co
         return CREW_INVALID;
     crew_status status = CREW_OK;
     for (size_t i = 0; i < count && status == CREW_OK; i++)
-        status = crew__future_check(futures[i]);
+        status = future_check(futures[i]);
     return status;
 }
 

@@ -161,6 +161,15 @@ static inline crew_status queue_check(const crew_queue *queue)
     return queue ? pool_check(queue->pool) : CREW_INVALID;
 }
 
+static inline crew_status future_check(const crew_future *future)
+{
+    if (!future)
+        return CREW_INVALID;
+    unsigned made =
+        future->pool ? future->pool->fork_count : ((const standalone *)future)->fork_count;
+    return made == crew__fork_count ? CREW_OK : CREW_FORKED;
+}
+
 /* Makes an engine with its main queue and no threads. options->workers is final. */
 crew_status crew__engine_create(const crew_pool_options *options, crew_pool **out);
 

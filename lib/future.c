@@ -9,16 +9,6 @@ static sync_mutex *lock_of(crew_future *self)
     return self->pool ? &self->pool->take.lock : &((standalone *)self)->lock;
 }
 
-static inline crew_status check(const crew_future *self)
-{
-    if (!self)
-        return CREW_INVALID;
-    unsigned made = self->pool ? self->pool->fork_count : ((const standalone *)self)->fork_count;
-    return made == crew__fork_count ? CREW_OK : CREW_FORKED;
-}
-
-crew_status crew__future_check(const crew_future *self) { return check(self); }
-
 bool crew__future_watch(crew_future *self, watcher *who)
 {
     if (future_is_settled(self))
@@ -168,7 +158,7 @@ void crew__future_dispose(crew_future *self)
 
 bool crew_is_settled(const crew_future *future)
 {
-    return check(future) == CREW_OK && future_is_settled(future);
+    return future_check(future) == CREW_OK && future_is_settled(future);
 }
 
 crew_future *crew_retain(crew_future *future)
@@ -180,6 +170,6 @@ crew_future *crew_retain(crew_future *future)
 
 void crew_release(crew_future *future)
 {
-    if (check(future) == CREW_OK && future_unref(future))
+    if (future_check(future) == CREW_OK && future_unref(future))
         crew__future_dispose(future);
 }

@@ -124,9 +124,6 @@ static inline bool future_unref(crew_future *self)
     return sync_sub(&self->state, FUTURE_REFERENCE) / FUTURE_REFERENCE == 1;
 }
 
-/* CREW_INVALID, CREW_FORKED or CREW_OK. */
-crew_status crew__future_check(const crew_future *self);
-
 /* False, and not linked, if the future has settled or the watcher was withdrawn already. */
 bool crew__future_watch(crew_future *self, watcher *who);
 

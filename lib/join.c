@@ -58,7 +58,7 @@ crew_status crew__future_wait(crew_future *self, crew_deadline deadline)
 
 static crew_result join(crew_future *future, crew_deadline deadline, bool take)
 {
-    crew_status status = crew__future_check(future);
+    crew_status status = future_check(future);
     if (status == CREW_OK)
         status = crew__future_wait(future, deadline);
     return status == CREW_OK ? crew__future_read(future, take) : result_of(status);

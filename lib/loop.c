@@ -226,7 +226,7 @@ crew_status crew_loop_poll(crew_loop *loop)
 
 crew_result crew_loop_await_until(crew_loop *loop, crew_future *future, crew_deadline deadline)
 {
-    crew_status status = crew__future_check(future);
+    crew_status status = future_check(future);
     if (status == CREW_OK && !is_set(deadline) && crew__blocks_future(future) &&
         !future_is_settled(future))
         status = CREW_DEADLOCK;

@@ -1,5 +1,5 @@
 /* Futures that belong to no pool. A promise is a second reference to one. */
-#include "future.h"
+#include "engine.h"
 
 crew_status crew__standalone_create(size_t size, uint32_t references, standalone **out)
 {
@@ -54,7 +54,7 @@ crew_status crew_promise_create(crew_promise **promise, crew_future **future)
 bool crew_promise_settle(crew_promise *promise, crew_result result)
 {
     crew_future *future = (crew_future *)promise;
-    if (crew__future_check(future) != CREW_OK)
+    if (future_check(future) != CREW_OK)
         return false;
     bool first = crew__standalone_settle((standalone *)future, as_outcome(result));
     crew_release(future);

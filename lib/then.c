@@ -63,7 +63,7 @@ crew_status crew_then_sized(crew_future *source, crew_queue *queue, crew_then_fn
     crew_job_options known;
     crew_status status = fn ? queue_check(queue) : CREW_INVALID;
     if (status == CREW_OK)
-        status = crew__future_check(source);
+        status = future_check(source);
     if (status == CREW_OK)
         status = crew__read_job_options(queue, options, options_size, &known);
     if (status != CREW_OK)

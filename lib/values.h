@@ -9,12 +9,7 @@
 enum { LARGEST_STRUCT = 4096 }; /* that a _sized function accepts */
 
 /* For a query whose object is const to the caller, though answering it takes a lock. */
-#define UNCONST(type, pointer)                                                                     \
-    ((union {                                                                                      \
-         const type *in;                                                                           \
-         type *out;                                                                                \
-     }){pointer}                                                                                   \
-         .out)
+#define UNCONST(type, pointer) ((type *)(uintptr_t)(pointer))
 
 static inline crew_result result_of(crew_status status) { return (crew_result){status, 0, NULL}; }
 
