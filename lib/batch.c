@@ -93,7 +93,8 @@ static size_t end_carriers(batch *self, int stopped)
     crew_queue *queue = self->queue;
     size_t count = (size_t)self->waiting + (size_t)stopped;
     queue->take.in_phase[JOB_PENDING] -= (size_t)self->waiting;
-    queue->take.ended[is_cancelled(self) ? CREW_CANCELLED : CREW_OK] += count;
+    bool cut_short = is_cancelled(self) || self->status != CREW_OK;
+    queue->take.ended[cut_short ? CREW_CANCELLED : CREW_OK] += count;
     self->waiting = 0;
     if (self->running == 0)
         end_batch(self);

@@ -6,7 +6,7 @@ enum { MOST_INPUTS = 100 * 1000 * 1000 };
 typedef enum rule { ALL, ALL_SETTLED, RACE, ANY } rule;
 
 typedef struct input {
-    watcher on_settled;
+    witness on_settled;
     struct combination *owner;
     crew_future *future; /* a reference, until nobody uses the inputs */
     bool came_settled;
@@ -16,7 +16,9 @@ typedef struct combination {
     standalone future;
     rule rule;
     size_t count;
-    sync_size unsettled;
+    sync_size undecisive; /* inputs that must yet fire before the result is the default one */
+    sync_size first;      /* the first input to settle decisively, or `count` */
+    sync_size last;       /* the latest to settle otherwise */
     /* Of the inputs: each watcher that may yet fire, the creator, and the decision. Together they
      * hold one reference to the combined future. */
     sync_size users;
@@ -38,27 +40,53 @@ static void withdraw_from_inputs(standalone *future)
     combination *self = (combination *)future;
     size_t withdrawn = 0;
     for (size_t i = 0; i < self->count; i++)
-        withdrawn += crew__future_unwatch(self->inputs[i].future, &self->inputs[i].on_settled);
+        withdrawn += crew__future_unwatch(self->inputs[i].future, &self->inputs[i].on_settled.base);
     stop_using_inputs(self, withdrawn + 1);
+}
+
+static bool is_decisive(const input *settled)
+{
+    rule how = settled->owner->rule;
+    bool ok = settled->future->result.status == CREW_OK;
+    return how == RACE || (how == ALL && !ok) || (how == ANY && ok);
+}
+
+static void note_order(witness *who)
+{
+    input *settled = CONTAINER_OF(who, input, on_settled);
+    combination *self = settled->owner;
+    size_t index = (size_t)(settled - self->inputs);
+    size_t none = self->count;
+    if (is_decisive(settled))
+        sync_swap_if(&self->first, &none, index);
+    else if (self->rule == ANY)
+        sync_store(&self->last, index);
+}
+
+static crew_result result_from(const combination *self, size_t index)
+{
+    crew_result own = self->inputs[index].future->result;
+    return (crew_result){own.status, own.error,
+                         self->rule == ALL ? NULL : (void *)(uintptr_t)index};
 }
 
 /* True, with the combined result, if this input settles the matter. */
 static bool judge(combination *self, const input *settled, crew_result *result)
 {
-    crew_result own = settled->future->result;
-    bool ok = own.status == CREW_OK;
-    void *index = (void *)(uintptr_t)(settled - self->inputs);
-    *result = (crew_result){own.status, own.error, self->rule == ALL ? NULL : index};
-    if (self->rule == RACE || (self->rule == ALL && !ok) || (self->rule == ANY && ok))
-        return true;
-    if (self->rule != ANY)
-        *result = result_of(CREW_OK);
-    return sync_sub(&self->unsettled, 1) == 1;
+    size_t index = (size_t)(settled - self->inputs);
+    if (is_decisive(settled)) {
+        *result = result_from(self, index);
+        return sync_load(&self->first) == index;
+    }
+    if (sync_sub(&self->undecisive, 1) != 1)
+        return false;
+    *result = self->rule == ANY ? result_from(self, sync_load(&self->last)) : result_of(CREW_OK);
+    return true;
 }
 
 static void on_input_settled(watcher *who, list *more)
 {
-    input *settled = CONTAINER_OF(who, input, on_settled);
+    input *settled = CONTAINER_OF(who, input, on_settled.base);
     combination *self = settled->owner;
     crew_result result;
     if (!judge(self, settled, &result)) {
@@ -74,23 +102,29 @@ static void on_input_settled(watcher *who, list *more)
 }
 
 /* Nobody else has the combined future yet, so it sets off no watchers. */
-static void watch_inputs(combination *self)
+static void count_settled_input(input *settled)
 {
     list none = {0};
+    note_order(&settled->on_settled);
+    on_input_settled(&settled->on_settled.base, &none);
+}
+
+static void watch_inputs(combination *self)
+{
     for (size_t i = 0; i < self->count; i++)
         if (self->inputs[i].came_settled)
-            on_input_settled(&self->inputs[i].on_settled, &none);
+            count_settled_input(&self->inputs[i]);
     for (size_t i = 0; i < self->count; i++) {
         input *next = &self->inputs[i];
-        if (next->came_settled || crew__future_watch(next->future, &next->on_settled))
+        if (next->came_settled || crew__future_watch(next->future, &next->on_settled.base))
             continue;
         if (future_is_settled(next->future))
-            on_input_settled(&next->on_settled, &none);
+            count_settled_input(next);
         else
             stop_using_inputs(self, 1);
     }
     if (self->count == 0)
-        crew__standalone_decide(&self->future, result_of(CREW_OK), &none);
+        crew__standalone_settle(&self->future, result_of(CREW_OK));
     stop_using_inputs(self, 1);
 }
 
@@ -124,13 +158,16 @@ static crew_status combine(rule how, crew_future *const *futures, size_t count,
     future->on_decided = withdraw_from_inputs;
     self->rule = how;
     self->count = count;
-    sync_init(&self->unsettled, count);
+    sync_init(&self->undecisive, count);
+    sync_init(&self->first, count);
+    sync_init(&self->last, 0);
     sync_init(&self->users, count + 2);
     for (size_t i = 0; i < count; i++)
-        self->inputs[i] = (input){.on_settled = {.fire = on_input_settled, .state = WATCHER_NEW},
-                                  .owner = self,
-                                  .future = crew_retain(futures[i]),
-                                  .came_settled = future_is_settled(futures[i])};
+        self->inputs[i] =
+            (input){.on_settled = {{.fire = on_input_settled, .is_witness = true}, note_order},
+                    .owner = self,
+                    .future = crew_retain(futures[i]),
+                    .came_settled = future_is_settled(futures[i])};
     watch_inputs(self);
     *combined = &future->base;
     return CREW_OK;

@@ -69,6 +69,8 @@ bool crew__job_can_settle(job *self)
             return crew__queue_can_drain(self->queue);
         if (!(self->traits & JOB_CONTINUATION) || extension_of(self)->source->pool != self->pool)
             break;
+        if (self->queue->take.tally.finishing && crew__queue_can_drain(self->queue))
+            break; /* it will be dropped */
         self = extension_of(self)->source;
     }
     return true;
@@ -90,19 +92,47 @@ static void clear_suspects(crew_pool *pool, const stall *newest)
     }
 }
 
-/* The newest stall that can never end and may say so. If `newest` is live, nothing has changed. */
+static void suspect_all(crew_pool *pool)
+{
+    for (list_node *node = pool->take.stalls.first; node; node = node->next)
+        suspect(pool, stall_of(node), true);
+}
+
+/* One that merely waits for a cycle does not: its wait ends once the cycle is broken. */
+static bool holds_up_itself(crew_pool *pool, stall *self)
+{
+    suspect(pool, self, false);
+    clear_suspects(pool, NULL);
+    bool freed = self->can_end(self);
+    suspect_all(pool);
+    clear_suspects(pool, NULL);
+    return freed;
+}
+
+/* Among the suspects that may give up: the newest that is part of a cycle, or else the newest. */
+static stall *choose_victim(crew_pool *pool)
+{
+    stall *victim = NULL;
+    for (list_node *node = pool->take.stalls.first; node; node = node->next) {
+        stall *next = stall_of(node);
+        if (!next->suspected || !can_give_up(next))
+            continue;
+        if (holds_up_itself(pool, next))
+            return next;
+        if (!victim)
+            victim = next;
+    }
+    return victim;
+}
+
+/* A stall that can never end, or NULL. If `newest` is live, nothing has changed. */
 static stall *find_victim(crew_pool *pool, stall *newest)
 {
     if (newest && newest->can_end(newest))
         return NULL;
     clear_suspects(pool, newest);
-    bool all_live = newest && !newest->suspected;
-    stall *victim = NULL;
-    for (list_node *node = pool->take.stalls.first; node && !victim && !all_live; node = node->next)
-        if (stall_of(node)->suspected && can_give_up(stall_of(node)))
-            victim = stall_of(node);
-    for (list_node *node = pool->take.stalls.first; node; node = node->next)
-        suspect(pool, stall_of(node), true);
+    stall *victim = newest && !newest->suspected ? NULL : choose_victim(pool);
+    suspect_all(pool);
     return victim;
 }
 

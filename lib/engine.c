@@ -49,12 +49,18 @@ crew_status crew__engine_create(const crew_pool_options *options, crew_pool **ou
     return status;
 }
 
+static void await_idle(crew_pool *pool)
+{
+    while (!crew__is_idle(pool, &pool->take.tally))
+        crew__await_idle(pool, NULL, crew_never());
+}
+
 void crew__engine_finish(crew_pool *pool)
 {
     crew__pool_begin_finishing(pool);
-    while (!crew__is_idle(pool, &pool->take.tally))
-        crew__await_idle(pool, NULL, crew_never());
+    await_idle(pool);
     crew__close_all_queues(pool);
+    await_idle(pool); /* a submit needs only put.lock, so one may have come just before the close */
 }
 
 void crew__engine_destroy(crew_pool *pool)

@@ -45,16 +45,21 @@ bool crew__future_unwatch(crew_future *self, watcher *who)
 void crew__future_resolve(crew_future *self, crew_result result, list *watchers, list *waiters)
 {
     list newest_first = {self->newest_watcher, NULL};
-    list oldest_first = {0};
-    for (list_node *node; (node = list_pop(&newest_first));) {
-        if (CONTAINER_OF(node, watcher, node)->fire)
-            list_prepend(&oldest_first, node);
-        else
-            list_append(waiters, node);
-    }
-    list_splice(watchers, &oldest_first);
+    list plain = {0};
+    list witnesses = {0};
     self->newest_watcher = NULL;
     self->result = result;
+    for (list_node *node; (node = list_pop(&newest_first));) {
+        const watcher *next = CONTAINER_OF(node, watcher, node);
+        list_prepend(next->is_witness ? &witnesses : next->fire ? &plain : waiters, node);
+    }
+    for (list_node *node = witnesses.first; node; node = node->next) {
+        witness *next = CONTAINER_OF(node, witness, base.node);
+        next->note(next);
+    }
+    /* Witnesses last: they may run users' callbacks, which may wait for a continuation. */
+    list_splice(watchers, &plain);
+    list_splice(watchers, &witnesses);
 }
 
 static crew_future *lender_of(crew_future *self)

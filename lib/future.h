@@ -68,6 +68,14 @@ struct crew_future {
 };
 typedef struct crew_future job;
 
+/* A watcher that must know the order in which futures settle. Firing comes too late for that: by
+ * then a joiner may have gone on to settle another. */
+typedef struct witness {
+    watcher base;
+    /* Runs under the future's lock, once `result` is stored and before anyone can see it. */
+    void (*note)(struct witness *self);
+} witness;
+
 /* A job that uses any option. */
 typedef struct extended_job {
     job base;
@@ -142,6 +150,10 @@ void crew__future_borrow(extended_job *self, crew_future *source);
 
 /* Runs the last callbacks of a future with no references, and frees it. */
 void crew__future_dispose(crew_future *self);
+
+/* Sleeps once: until it settles, the deadline passes or the sleeper is nudged. False if the wait
+ * could never end. */
+bool crew__future_sleep(crew_future *self, waiter *sleeper, crew_deadline deadline);
 
 /* Waits without reading: CREW_OK once it has settled. */
 crew_status crew__future_wait(crew_future *self, crew_deadline deadline);

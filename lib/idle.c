@@ -19,6 +19,31 @@ static void announce(tally *counts)
     }
 }
 
+/* Requires a finishing queue or pool, where activating one job starts no other. */
+static void follow_settled_sources(crew_queue *queue)
+{
+    for (list_node *node = queue->take.deferred.first, *next; node; node = next) {
+        next = node->next;
+        crew__job_follow_source(job_of(node));
+    }
+}
+
+static void finish_deferred_of_queue(crew_queue *queue)
+{
+    follow_settled_sources(queue);
+    if (queue->take.tally.active == 0)
+        crew__drop_deferred(queue);
+}
+
+static void finish_deferred_of_pool(crew_pool *pool)
+{
+    for (list_node *node = pool->take.queues.first; node; node = node->next)
+        follow_settled_sources(queue_of(node));
+    if (pool->take.tally.active == 0)
+        for (list_node *node = pool->take.queues.first; node; node = node->next)
+            crew__drop_deferred(queue_of(node));
+}
+
 void crew__review_queue(crew_queue *queue)
 {
     tally *counts = &queue->take.tally;
@@ -27,7 +52,7 @@ void crew__review_queue(crew_queue *queue)
         return;
     if (!crew__is_idle(pool, counts)) {
         if (counts->active == 0 && counts->finishing)
-            crew__drop_deferred(queue);
+            finish_deferred_of_queue(queue);
         return;
     }
     announce(counts);
@@ -46,8 +71,7 @@ void crew__review_pool(crew_pool *pool)
     if (crew__is_idle(pool, counts))
         announce(counts);
     else if (counts->active == 0 && counts->finishing)
-        for (list_node *node = pool->take.queues.first; node; node = node->next)
-            crew__drop_deferred(queue_of(node));
+        finish_deferred_of_pool(pool);
 }
 
 void crew__pool_begin_finishing(crew_pool *pool)
@@ -81,6 +105,7 @@ static crew_status wait_unless_deadlocked(crew_pool *pool, idle_wait *wait)
 {
     stall stalled = {
         .can_end = can_become_idle, .subject = wait, .sleeps_on = &wait->counts->went_idle};
+    pool_catch_up(pool); /* the chores may wait too, and a thread must not be stalled twice */
     crew__stall_begin(pool, &stalled);
     if (!stalled.deadlocked)
         pool_catch_up(pool);

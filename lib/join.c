@@ -7,19 +7,35 @@ static bool has_settled(const void *future) { return future_is_settled(future); 
 
 static bool can_settle(const stall *self) { return crew__job_can_settle(self->subject); }
 
-/* The untimed wait of a thread that the future's own pool depends on. True if it was woken. */
-static bool sleep_unless_deadlocked(crew_future *future, waiter *sleeper)
+/* The sleep of a thread that the future's own pool depends on. True if it was woken. */
+static bool sleep_as_stall(crew_future *future, waiter *sleeper, bool *deadlocked)
 {
     crew_pool *pool = future->pool;
     stall stalled = {.can_end = can_settle, .subject = future, .sleeper = sleeper};
-    bool woken = false;
     pool_lock(pool);
     crew__stall_begin(pool, &stalled);
-    while (!woken && !stalled.deadlocked)
-        woken = crew__stall_sleep(pool, &stalled);
+    bool woken = !stalled.deadlocked && crew__stall_sleep(pool, &stalled);
     crew__stall_end(pool, &stalled);
     pool_unlock(pool);
+    *deadlocked = stalled.deadlocked;
     return woken;
+}
+
+bool crew__future_sleep(crew_future *self, waiter *sleeper, crew_deadline deadline)
+{
+    sleeper->link.state = WATCHER_NEW;
+    if (!crew__future_watch(self, &sleeper->link))
+        return true;
+    bool deadlocked = false;
+    bool may_deadlock = !is_set(deadline) && self->pool && !pool_is_loop(self->pool) &&
+                        crew__inside_pool(self->pool);
+    if (may_deadlock ? sleep_as_stall(self, sleeper, &deadlocked)
+                     : crew__waiter_sleep(sleeper, time_of(deadline)))
+        return true;
+    if (crew__future_unwatch(self, &sleeper->link))
+        return !deadlocked;
+    crew__waiter_collect_wake(sleeper);
+    return true;
 }
 
 static crew_status sleep_until_settled(crew_future *future, crew_deadline deadline)
@@ -28,15 +44,11 @@ static crew_status sleep_until_settled(crew_future *future, crew_deadline deadli
     if (!crew__waiter_init(&sleeper))
         return CREW_SYSTEM;
     crew_status status = CREW_OK;
-    if (crew__future_watch(future, &sleeper.link)) {
-        bool may_deadlock = !is_set(deadline) && future->pool && !pool_is_loop(future->pool) &&
-                            crew__inside_pool(future->pool);
-        bool woken = may_deadlock ? sleep_unless_deadlocked(future, &sleeper)
-                                  : crew__waiter_sleep(&sleeper, time_of(deadline));
-        if (!woken && crew__future_unwatch(future, &sleeper.link))
-            status = may_deadlock ? CREW_DEADLOCK : CREW_TIMEOUT;
-        else if (!woken)
-            crew__waiter_collect_wake(&sleeper);
+    while (status == CREW_OK && !future_is_settled(future)) {
+        if (has_passed(deadline))
+            status = CREW_TIMEOUT;
+        else if (!crew__future_sleep(future, &sleeper, deadline))
+            status = CREW_DEADLOCK;
     }
     crew__waiter_destroy(&sleeper);
     return status;
@@ -75,6 +87,10 @@ crew_result crew_join_until(crew_future *future, crew_deadline deadline)
 
 static void run_here_if_allowed(job *awaited, thread_state *thread)
 {
+    if (awaited->phase == JOB_DEFERRED) {
+        crew__job_follow_source(awaited);
+        pool_check_timers(awaited->pool);
+    }
     if (awaited->phase != JOB_PENDING || awaited->queue->take.held)
         return;
     crew_queue *queue = awaited->queue;

@@ -91,28 +91,28 @@ static void poll_briefly(crew_loop *loop, const goal *until)
     engine->take.someone_idle = false;
 }
 
-static void sleep_until_needed(crew_loop *loop, const goal *until)
+/* False if the awaited future can never settle. */
+static bool sleep_until_needed(crew_loop *loop, const goal *until)
 {
     crew_pool *engine = loop->engine;
     loop->alarm = pool_next_timer(engine);
-    int64_t wake_at =
-        loop->alarm < time_of(until->deadline) ? loop->alarm : time_of(until->deadline);
+    crew_deadline wake_at = until->deadline;
+    if (engine->take.timers.top && loop->alarm <= time_of(wake_at))
+        wake_at.ns = loop->alarm;
     loop->asleep = engine->take.someone_idle = true;
     pool_unlock(engine);
 
-    watcher *link = &loop->sleeper.link;
-    link->state = WATCHER_NEW;
-    if (!until->future) {
-        crew__waiter_sleep(&loop->sleeper, wake_at);
-    } else if (crew__future_watch(until->future, link) &&
-               !crew__waiter_sleep(&loop->sleeper, wake_at) &&
-               !crew__future_unwatch(until->future, link)) {
-        crew__waiter_collect_wake(&loop->sleeper);
-    }
+    bool live = true;
+    if (until->future)
+        live = crew__future_sleep(until->future, &loop->sleeper, wake_at);
+    else
+        crew__waiter_sleep(&loop->sleeper, time_of(wake_at));
 
     pool_lock(engine);
     loop->asleep = engine->take.someone_idle = false;
     pool_decline_wake(engine);
+    pool_check_mail(engine);
+    return live || pool_first_queue(engine); /* a callback may yet cancel the job, or help it */
 }
 
 static void shed_memory(crew_pool *engine)
@@ -124,7 +124,7 @@ static void shed_memory(crew_pool *engine)
     }
 }
 
-static void run_bounded(crew_loop *loop, const goal *until, thread_state *thread)
+static crew_status run_bounded(crew_loop *loop, const goal *until, thread_state *thread)
 {
     crew_pool *engine = loop->engine;
     pool_check_timers(engine);
@@ -134,22 +134,26 @@ static void run_bounded(crew_loop *loop, const goal *until, thread_state *thread
          budget > 0 && !(until->future && is_reached(until)) && (next = pool_next_job(engine));
          budget--)
         crew__job_run(next, thread, NULL);
+    return is_reached(until) ? CREW_OK : CREW_TIMEOUT;
 }
 
-static void run_to_goal(crew_loop *loop, const goal *until, thread_state *thread)
+static crew_status run_to_goal(crew_loop *loop, const goal *until, thread_state *thread)
 {
     crew_pool *engine = loop->engine;
     bool may_poll = engine->spins;
-    while (!is_reached(until) && !has_passed(until->deadline)) {
+    while (!is_reached(until)) {
+        if (has_passed(until->deadline))
+            return CREW_TIMEOUT;
         job *next = pool_next_job(engine);
         if (next)
             crew__job_run(next, thread, NULL);
         else if (may_poll)
             poll_briefly(loop, until);
-        else
-            sleep_until_needed(loop, until);
+        else if (!sleep_until_needed(loop, until))
+            return CREW_DEADLOCK;
         may_poll = next && engine->spins;
     }
+    return CREW_OK;
 }
 
 /* Clearing before the work is looked at means that nothing which comes later is missed. */
@@ -178,15 +182,14 @@ static crew_status drive_locked(crew_loop *loop, const goal *until)
         pool_catch_up(engine);
     }
 
-    if (has_passed(until->deadline))
-        run_bounded(loop, until, thread);
-    else
-        run_to_goal(loop, until, thread);
-    crew_status status = is_reached(until) ? CREW_OK : CREW_TIMEOUT;
-    if (until->destroying)
+    crew_status status = has_passed(until->deadline) ? run_bounded(loop, until, thread)
+                                                     : run_to_goal(loop, until, thread);
+    if (until->destroying) {
         crew__close_all_queues(engine);
-    else
+        run_to_goal(loop, until, thread); /* as in crew__engine_finish */
+    } else {
         shed_memory(engine);
+    }
 
     frame_leave(thread, &serving);
     loop->drive = NULL;

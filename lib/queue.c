@@ -168,6 +168,7 @@ crew_status crew_queue_destroy(crew_queue *queue)
         orphan(queue);
     else
         set_finishing(queue, false);
+    pool_recheck_stalls(pool);
     pool_unlock(pool);
     return status;
 }

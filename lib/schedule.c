@@ -111,3 +111,10 @@ void crew__job_activate(job *self)
     if (!pool->take.tally.finishing && !self->queue->take.tally.finishing)
         crew__start_due_timers(pool);
 }
+
+void crew__job_follow_source(job *self)
+{
+    if (self->phase == JOB_DEFERRED && (self->traits & JOB_CONTINUATION) &&
+        !extension_of(self)->timer_set && future_is_settled(extension_of(self)->source))
+        crew__job_activate(self);
+}

@@ -18,6 +18,10 @@ void crew__job_defer(job *self);
 /* Makes a deferred job pending, now or at its start_at. */
 void crew__job_activate(job *self);
 
+/* Activates a continuation whose source has settled, unless that was done already. A joiner of the
+ * source can get here before the continuation's own watcher does. */
+void crew__job_follow_source(job *self);
+
 /* Takes a deferred job off its lists and counts it as active. */
 void crew__job_undefer(job *self);
 

@@ -122,12 +122,12 @@ crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *ar
 }
 
 /* Another taker may get that future meanwhile. Requires the lock, and releases it meanwhile. */
-static crew_status await_oldest(crew_stream *self, crew_deadline deadline)
+static crew_status await_job(crew_stream *self, uint64_t sequence, crew_deadline deadline)
 {
-    crew_future *oldest = crew_retain(*place_of(self, self->taken));
+    crew_future *future = crew_retain(*place_of(self, sequence));
     sync_unlock(&self->lock);
-    crew_status status = crew__future_wait(oldest, deadline);
-    crew_release(oldest);
+    crew_status status = crew__future_wait(future, deadline);
+    crew_release(future);
     sync_lock(&self->lock);
     return status;
 }
@@ -147,7 +147,7 @@ static crew_status pop(crew_stream *self, crew_deadline deadline, crew_future **
             *settled = *place_of(self, self->taken++);
             break;
         } else {
-            status = await_oldest(self, deadline);
+            status = await_job(self, self->taken, deadline);
         }
     }
     leave(self);
@@ -189,24 +189,30 @@ void crew_stream_close(crew_stream *stream)
     leave(stream);
 }
 
+static bool holds_calling_job(crew_stream *self)
+{
+    for (uint64_t i = self->taken; i < self->pushed; i++)
+        if (crew__blocks_future(*place_of(self, i)))
+            return true;
+    return false;
+}
+
 static bool is_called_by_own_job(crew_stream *self)
 {
     if (!crew__inside_queue(self->queue))
         return false;
     sync_lock(&self->lock);
-    while (self->pushing > 0) /* this job's own push may not have returned yet */
-        await_change(self, crew_never());
     bool own = false;
-    for (uint64_t i = self->taken; i < self->pushed && !own; i++)
-        own = crew__blocks_future(*place_of(self, i));
+    while (!(own = holds_calling_job(self)) && self->pushing > 0) /* its push may not be done */
+        await_change(self, crew_never());
     sync_unlock(&self->lock);
     return own;
 }
 
-/* Newest first, so that no job starts after one before it was cancelled. */
-static void cancel_jobs(crew_stream *self)
+/* Newest first, so that no job starts after one before it was cancelled. It takes no result, so
+ * none is lost if it fails. Requires the lock, and releases it meanwhile. */
+static crew_status end_jobs(crew_stream *self)
 {
-    sync_lock(&self->lock);
     while (self->pushing > 0)
         await_change(self, crew_never());
     for (uint64_t i = self->pushed; i > self->taken; i--) {
@@ -216,7 +222,10 @@ static void cancel_jobs(crew_stream *self)
         crew_release(future);
         sync_lock(&self->lock);
     }
-    sync_unlock(&self->lock);
+    crew_status status = CREW_OK;
+    for (uint64_t i = self->pushed; i > self->taken && status == CREW_OK; i--)
+        status = await_job(self, i - 1, crew_never());
+    return status;
 }
 
 crew_status crew_stream_destroy(crew_stream *stream)
@@ -228,13 +237,18 @@ crew_status crew_stream_destroy(crew_stream *stream)
         return status;
     if (is_called_by_own_job(stream))
         return CREW_DEADLOCK;
+    uint32_t was_closed = sync_load(&stream->closed);
     crew_stream_close(stream);
-    cancel_jobs(stream);
-    for (crew_future *settled = NULL; (status = pop(stream, crew_never(), &settled)) == CREW_OK;)
-        crew_release(settled);
-    if (status != CREW_CLOSED)
+    sync_lock(&stream->lock);
+    status = end_jobs(stream);
+    if (status != CREW_OK)
+        sync_store(&stream->closed, was_closed);
+    sync_unlock(&stream->lock);
+    if (status != CREW_OK)
         return status;
 
+    for (crew_future *settled = NULL; pop(stream, crew_never(), &settled) == CREW_OK;)
+        crew_release(settled);
     sync_lock(&stream->lock);
     while (stream->callers > 0)
         await_change(stream, crew_never());

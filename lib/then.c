@@ -10,8 +10,7 @@ static void on_source_settled(watcher *who, list *more)
     job *self = &CONTAINER_OF(who, extended_job, on_source)->base;
     crew_pool *pool = self->pool;
     pool_lock(pool);
-    if (self->phase == JOB_DEFERRED)
-        crew__job_activate(self);
+    crew__job_follow_source(self);
     crew__job_end_watch(self);
     pool_unlock(pool);
 }

@@ -12,6 +12,7 @@ typedef struct watcher {
      * NULL in a waiter. */
     void (*fire)(struct watcher *self, list *more);
     enum { WATCHER_NEW, WATCHER_LINKED, WATCHER_WITHDRAWN } state; /* under the future's lock */
+    bool is_witness;                                               /* see future.h */
 } watcher;
 
 /* One sleeping thread. It has its own condition variable because glibc before 2.41 can lose a

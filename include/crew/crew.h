@@ -22,12 +22,13 @@
  *
  * Callbacks. Only a pool's workers run its jobs (crew_for aside), and only a loop's driver runs the
  * loop's. free_arg, free_value, on_unread_failure and the allocator run on any thread. None runs
- * under a lock of the library's, so any may call back in; on a worker it counts as inside a job.
- * Callbacks must return: no throw, no longjmp.
+ * under a lock of the library's, so any may call back in; on a worker, or while it ends a cancelled
+ * job, it counts as inside a job. Callbacks must return: no throw, no longjmp.
  *
  * The process. Nothing aborts, prints, or installs a signal or exit handler. No call is a
  * cancellation point. Descriptors are close-on-exec. In a forked child, inherited objects give
- * CREW_FORKED (or have no effect), and new ones work.
+ * CREW_FORKED (or have no effect), and new ones work. A callback that forks should exec or exit in
+ * the child: if it returns there, its thread ends.
  */
 #ifndef CREW_CREW_H
 #define CREW_CREW_H

@@ -27,10 +27,11 @@ CREW_API crew_result crew_stream_next(crew_stream *stream);
 CREW_API crew_result crew_stream_next_until(crew_stream *stream, crew_deadline deadline);
 
 /* Refuses pushes, and wakes blocked pushers with CREW_CLOSED. What was pushed can still be taken.
- */
+ * Closing the queue instead does not end a wait for the window. */
 CREW_API void crew_stream_close(crew_stream *stream);
 
-/* Cancels its pending jobs, waits for its running ones, and frees the values not taken. */
+/* Cancels its pending jobs, waits for its running ones, and frees the values not taken. After
+ * CREW_DEADLOCK no result is lost, but some jobs may have been cancelled. */
 CREW_API crew_status crew_stream_destroy(crew_stream *stream);
 
 #ifdef __cplusplus
