@@ -1,0 +1,76 @@
+/* What the benchmark asks of a pool. Each file in pools/ fills in one of these.
+ *
+ * A process measures one pool once and then exits, so an adapter keeps its state in statics and
+ * has no stop. Leave NULL what the pool cannot do: workloads that need it pass the pool over. */
+#ifndef BENCH_ADAPTER_H
+#define BENCH_ADAPTER_H
+
+#include <pool_list.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A job is task->run(task). One task may be posted many times over. */
+typedef struct task {
+    void (*run)(void *self);
+} task;
+
+typedef struct pool_settings {
+    int workers;
+    int producers;     /* the most threads that submit at once */
+    bool caller_works; /* a library that runs jobs on its caller counts it among the workers */
+    size_t capacity;   /* for a pool that bounds_itself: hold back a post past this; 0 is never */
+    size_t backlog;    /* this many jobs will be posted while every worker is blocked */
+} pool_settings;
+
+typedef void (*range_fn)(size_t begin, size_t end);
+typedef void (*item_fn)(size_t index);
+typedef size_t (*transform_fn)(size_t index);
+
+typedef struct adapter {
+    void (*start)(const pool_settings *settings);
+    void (*post)(task *job);
+    bool bounds_itself; /* otherwise a semaphore is put around post */
+
+    /* Wraps all that a submitting thread does, for a pool with state on each such thread. */
+    void (*enter)(task *body);
+    /* Called by a submitting thread before it waits for the jobs that it posted. */
+    void (*flush)(void);
+
+    /* Futures; by default those of stand_ins.h. join and cancel also free the future. */
+    void *(*submit)(task *job);
+    void (*join)(void *future);
+    bool (*cancel)(void *future);
+
+    /* A queue that runs one job at a time, in order. */
+    void *(*serial_queue)(void);
+    void (*post_to)(void *queue, task *job);
+
+    /* Makes each call a job, which calls ledger_add(1). */
+    long (*fibonacci)(int n);
+
+    /* Sends `outstanding` jobs from an event loop on this thread. Each result comes back to the
+     * loop, which calls on_result and sends one more if that is true. Returns when none is left. */
+    void (*run_loop)(size_t outstanding, task *job, bool (*on_result)(void));
+
+    /* A grain of 0 means that items are uneven, and the library should balance them. */
+    void (*parallel_for)(size_t count, size_t grain, range_fn fn);
+
+    /* Runs `transform` in parallel, at most `window` ahead of `consume`, which goes in order. */
+    void (*stream)(size_t count, size_t window, transform_fn transform, item_fn consume);
+
+    /* Runs items that may block, starting them in order, one on each worker. */
+    void (*map)(size_t begin, size_t end, item_fn fn);
+} adapter;
+
+#define DECLARE_POOL(name, role, version) void describe_##name(adapter *self);
+FOUND_POOLS(DECLARE_POOL)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,82 @@
+#include "labels.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+const metric_info metrics[METRIC_COUNT] = {
+    [WALL] = {"wall_ns", "wall", NANOSECONDS, false},
+    [CPU] = {"cpu_ns", "CPU", NANOSECONDS, false},
+    [OF_IDEAL] = {"percent_of_ideal", "of ideal", PERCENT, true},
+    [MEDIAN_LATENCY] = {"latency_p50_ns", "median", NANOSECONDS, false},
+    [P99_LATENCY] = {"latency_p99_ns", "p99", NANOSECONDS, false},
+    [P999_LATENCY] = {"latency_p999_ns", "p99.9", NANOSECONDS, false},
+    [WORKER_CPU] = {"worker_cpu_ns", "worker CPU", NANOSECONDS, false},
+    [MEMORY] = {"bytes_per_job", "memory", BYTES, false},
+    [GIVEN_BACK] = {"percent_given_back", "given back", PERCENT, true},
+    [SLOWDOWN] = {"percent_slower", "slowdown", PERCENT, false},
+    [QUEUE_MEMORY] = {"bytes_per_queue", "per queue", BYTES, false},
+    [IDEAL_WALL] = {"ideal_wall_ns", "ideal", NANOSECONDS, false},
+    [CHUNKED_WALL] = {"chunked_wall_ns", "chunks of 10", NANOSECONDS, false},
+};
+
+label format_label(const char *format, ...)
+{
+    label self;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(self.text, sizeof self.text, format, arguments);
+    va_end(arguments);
+    return self;
+}
+
+label figure_label(double value, unit in)
+{
+    static const char *const time_units[] = {"ns", "µs", "ms", "s"};
+    if (isnan(value))
+        return format_label("-");
+    if (in == PERCENT)
+        return format_label("%.1f%%", value);
+    if (in == BYTES)
+        return format_label("%.0f B", value);
+    size_t step = 0;
+    for (; value >= 999.5 && step < 3; step++)
+        value /= 1000;
+    return format_label("%.3g %s", value, time_units[step]);
+}
+
+label size_label(const row *self)
+{
+    label time = figure_label((double)self->size, NANOSECONDS);
+    switch (self->load->size_kind) {
+    case JOB_NS: return format_label("%s jobs", time.text);
+    case SLEEP_NS: return format_label("%s on average", time.text);
+    case OUTSTANDING: return format_label("%lld outstanding", (long long)self->size);
+    case PENDING: return format_label("%lld pending", (long long)self->size);
+    case NO_SIZE: break;
+    }
+    return (label){""};
+}
+
+static const char *plural(int count) { return count == 1 ? "" : "s"; }
+
+label settings_label(const row *self)
+{
+    label producers = {""};
+    if (self->load->producers.at[0])
+        producers = format_label(", %d producer%s", self->producers, plural(self->producers));
+    return format_label("%d worker%s%s%s%s", self->workers, plural(self->workers), producers.text,
+                        self->size ? ", " : "", size_label(self).text);
+}
+
+const char *outcome_text(outcome which)
+{
+    static const char *const texts[] = {[FINISHED] = "ok",
+                                        [STALLED] = "stalled",
+                                        [NOT_RUN] = "not run: stalled on fewer",
+                                        [LOST_JOB] = "LOST A JOB",
+                                        [CRASHED] = "CRASHED"};
+    return texts[which];
+}
+
+const char *divisor_text(const row *self) { return self->load->per ? self->load->per : "job"; }

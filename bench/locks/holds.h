@@ -1,0 +1,27 @@
+/* Adds up how long a pool's two locks are held. */
+#ifndef BENCH_HOLDS_H
+#define BENCH_HOLDS_H
+
+#include <crew/base.h>
+
+enum { PUT_LOCK, TAKE_LOCK, LOCK_COUNT };
+
+typedef struct hold_totals {
+    double ns; /* less the clock's own cost */
+    double count;
+    double
+        long_ns; /* not in `ns`: holds of over 20 us, in which a thread was preempted or blocked */
+} hold_totals;
+
+/* Returns what one timing costs, which is then taken off every hold. */
+double holds_calibrate(void);
+
+void holds_watch(const crew_pool *pool);
+
+/* Adds in the calling thread's holds. Each thread calls it once it has done with the pool. */
+void holds_hand_in(void);
+
+/* Stops watching, and starts again from zero. */
+void holds_collect(hold_totals totals[LOCK_COUNT]);
+
+#endif

@@ -1,0 +1,34 @@
+/* Stands in front of the library's <sync.h>, and times its critical sections. */
+#ifndef BENCH_TIMED_SYNC_H
+#define BENCH_TIMED_SYNC_H
+
+#include "../../lib/platform/sync.h"
+
+void hold_began(const sync_mutex *mutex);
+void hold_ends(const sync_mutex *mutex);
+
+static inline void timed_lock(sync_mutex *mutex)
+{
+    sync_lock(mutex);
+    hold_began(mutex);
+}
+
+static inline void timed_unlock(sync_mutex *mutex)
+{
+    hold_ends(mutex);
+    sync_unlock(mutex);
+}
+
+static inline bool timed_wait(sync_cond *cond, sync_mutex *mutex, int64_t until)
+{
+    hold_ends(mutex);
+    bool in_time = sync_wait(cond, mutex, until);
+    hold_began(mutex);
+    return in_time;
+}
+
+#define sync_lock timed_lock
+#define sync_unlock timed_unlock
+#define sync_wait timed_wait
+
+#endif

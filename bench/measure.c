@@ -1,0 +1,144 @@
+#include "measure.h"
+
+#include "labels.h"
+#include "ledger.h"
+#include "stand_ins.h"
+#include "support.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CELL_BUDGET_NS = 2 * SECOND }; /* after which it is not repeated, unless --repeats says so */
+
+typedef struct measurement {
+    task body;
+    const workload *load;
+    trial trial;
+    sample *out;
+} measurement;
+
+static void run_workload(void *arg)
+{
+    measurement *self = arg;
+    self->load->run(&self->trial, self->out);
+}
+
+static size_t backlog_of(const row *self)
+{
+    return self->load->size_kind == PENDING ? (size_t)self->size : 0;
+}
+
+/* SIGALRM ends the process. A long queue is allowed a microsecond more for each job. */
+static void set_time_limit(const row *self, const bench_options *chosen)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGALRM, SIG_DFL);
+    int64_t us = (int64_t)(chosen->time_limit * 1e6) + (int64_t)backlog_of(self);
+    struct itimerval timer = {.it_value = {(time_t)(us / 1000000), (suseconds_t)(us % 1000000)}};
+    require(setitimer(ITIMER_REAL, &timer, NULL) == 0, "setitimer");
+}
+
+static _Noreturn void be_the_child(const row *self, const pool_entry *entry,
+                                   const bench_options *chosen, sample *out)
+{
+    const workload *load = self->load;
+    set_time_limit(self, chosen);
+    if (load->one_core)
+        pin_to_cpu(0);
+    adapter pool = pool_adapter(entry);
+    stand_ins_attach(&pool, self->workers);
+    pool.start(&(pool_settings){.workers = self->workers,
+                                .producers = self->producers,
+                                .caller_works = load->needs == FORK_JOIN || load->needs == LOOPS ||
+                                                load->needs == STREAMS,
+                                .capacity = load->capacity,
+                                .backlog = backlog_of(self)});
+    trial settings = {&pool, self->workers, self->producers, self->size, chosen->scale};
+    measurement run = {{run_workload}, load, settings, out};
+    pool.enter(&run.body);
+    ledger_check(0);
+    _exit(EXIT_SUCCESS);
+}
+
+static outcome outcome_of(int status)
+{
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status) == SIGALRM ? STALLED : CRASHED;
+    if (WEXITSTATUS(status) == EXIT_LOST)
+        return LOST_JOB;
+    return WEXITSTATUS(status) == EXIT_SUCCESS ? FINISHED : CRASHED;
+}
+
+static void measure(const row *self, cell *target, const bench_options *chosen, sample *shared)
+{
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        shared->of[i] = NAN;
+    int64_t began = wall_ns();
+    pid_t child = fork();
+    require(child >= 0, "fork");
+    if (child == 0)
+        be_the_child(self, target->pool, chosen, shared);
+    int status = 0;
+    require(waitpid(child, &status, 0) == child, "waitpid");
+    target->spent_ns += wall_ns() - began;
+    target->outcome = outcome_of(status);
+    target->samples[target->runs++] = *shared;
+    if (target->outcome != FINISHED)
+        fprintf(stderr, "  %s: %s\n", target->pool->name, outcome_text(target->outcome));
+    if (target->outcome == CRASHED && WIFSIGNALED(status))
+        fprintf(stderr, "  %s: %s\n", target->pool->name, strsignal(WTERMSIG(status)));
+}
+
+static bool stalled_on_fewer(const plan *all, const row *self, size_t column)
+{
+    const row *before = self == all->rows ? NULL : self - 1;
+    if (!before || before->load != self->load || backlog_of(before) >= backlog_of(self))
+        return false;
+    return before->cells[column].outcome == STALLED || before->cells[column].outcome == NOT_RUN;
+}
+
+static bool wants_run(const cell *self, const bench_options *chosen)
+{
+    bool in_budget = (double)self->spent_ns < CELL_BUDGET_NS * fmax(1, chosen->scale);
+    return self->outcome == FINISHED && (chosen->repeats_given || in_budget);
+}
+
+/* Every pool is measured once before any is measured again, and each pass starts with another, so
+ * that a noisy moment or a warm cache favours none. */
+bool measure_all(plan *all, const bench_options *chosen)
+{
+    sample *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    require(shared != MAP_FAILED, "mmap");
+    bool sound = true;
+    int64_t began = wall_ns();
+    for (int pass = 0; pass < chosen->repeats; pass++) {
+        for (size_t r = 0; r < all->row_count; r++) {
+            const row *next = &all->rows[r];
+            fprintf(stderr, "[%3.0f s] pass %d/%d, row %zu/%zu: %s, %s\n",
+                    (double)(wall_ns() - began) / SECOND, pass + 1, chosen->repeats, r + 1,
+                    all->row_count, next->load->name, settings_label(next).text);
+            calibrate_burn();
+            for (size_t turn = 0; turn < next->cell_count; turn++) {
+                size_t column = (turn + (size_t)pass) % next->cell_count;
+                cell *target = &next->cells[column];
+                if (target->runs == 0 && stalled_on_fewer(all, next, column))
+                    target->outcome = NOT_RUN;
+                if (wants_run(target, chosen))
+                    measure(next, target, chosen, shared);
+                sound = sound && target->outcome != LOST_JOB && target->outcome != CRASHED;
+            }
+        }
+    }
+    munmap(shared, sizeof *shared);
+    return sound;
+}

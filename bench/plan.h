@@ -1,0 +1,48 @@
+/* What will be measured, and what came of it. A row is a workload at one setting, and has a cell
+ * for each pool that can run it. */
+#ifndef BENCH_PLAN_H
+#define BENCH_PLAN_H
+
+#include "options.h"
+#include "roster.h"
+
+typedef enum outcome { FINISHED, STALLED, NOT_RUN, LOST_JOB, CRASHED } outcome;
+
+typedef struct cell {
+    const pool_entry *pool;
+    outcome outcome; /* anything but FINISHED ends its repeats, and voids its samples */
+    size_t runs;
+    int64_t spent_ns;
+    sample *samples;
+} cell;
+
+typedef struct row {
+    const workload *load;
+    int workers, producers;
+    int64_t size;
+    cell *cells; /* the same pools, in the same order, in every row of a workload */
+    size_t cell_count;
+} row;
+
+typedef struct plan {
+    row *rows; /* a workload's rows are together */
+    size_t row_count;
+} plan;
+
+plan plan_make(const bench_options *chosen);
+void plan_free(plan *self);
+
+typedef struct summary {
+    double median, least, most;
+} summary;
+
+/* NaN where there is no figure. */
+summary summarise(const cell *self, metric which);
+
+/* The outside pool with the best median, or NULL. */
+const cell *best_peer(const row *self, metric which);
+
+/* How many times better than the best peer that cell is, or NaN. */
+double lead_over_peers(const row *self, const cell *subject, metric which);
+
+#endif

@@ -1,0 +1,186 @@
+#include "adapter.h"
+#include "ledger.h"
+#include "support.h"
+
+#include <crew/crew.h>
+
+static crew_pool *pool;
+static crew_queue *queue;
+
+static void check(crew_status status)
+{
+    if (status != CREW_OK)
+        quit(1, "crew: %s", crew_status_text(status));
+}
+
+static void start(const pool_settings *settings)
+{
+    crew_pool_options options = {.workers = settings->workers, .capacity = settings->capacity};
+    check(crew_pool_create(&options, &pool));
+    queue = crew_pool_queue(pool);
+}
+
+static void post_to(void *target, task *job) { check(crew_post(target, job->run, job)); }
+
+static void post(task *job) { post_to(queue, job); }
+
+static crew_result run_task(void *arg)
+{
+    task *job = arg;
+    job->run(job);
+    return crew_ok(NULL);
+}
+
+static crew_future *submit_call(crew_job_fn fn, void *arg)
+{
+    crew_future *future = NULL;
+    check(crew_submit(queue, fn, arg, &future));
+    return future;
+}
+
+static void *submit(task *job) { return submit_call(run_task, job); }
+
+static intptr_t finish(crew_future *future, crew_result (*wait)(crew_future *))
+{
+    crew_result result = wait(future);
+    check(result.status);
+    crew_release(future);
+    return (intptr_t)result.value;
+}
+
+static void join(void *future) { finish(future, crew_join); }
+
+static bool cancel(void *future)
+{
+    bool cancelled = crew_cancel(future);
+    crew_release(future);
+    return cancelled;
+}
+
+static void *serial_queue(void)
+{
+    crew_queue *serial = NULL;
+    check(crew_queue_create(pool, &(crew_queue_options){.limit = 1}, &serial));
+    return serial;
+}
+
+static crew_result fibonacci_job(void *arg)
+{
+    ledger_add(1);
+    intptr_t n = (intptr_t)arg;
+    if (n < 2)
+        return crew_ok(arg);
+    crew_future *larger = submit_call(fibonacci_job, (void *)(n - 1));
+    crew_future *smaller = submit_call(fibonacci_job, (void *)(n - 2));
+    intptr_t sum = finish(smaller, crew_join_helping);
+    return crew_ok((void *)(sum + finish(larger, crew_join_helping)));
+}
+
+static long fibonacci(int n)
+{
+    return finish(submit_call(fibonacci_job, (void *)(intptr_t)n), crew_join);
+}
+
+typedef struct errand {
+    crew_queue *home;
+    task *job;
+    bool (*on_result)(void);
+} errand;
+
+static void send_out(errand *self);
+
+static crew_result come_home(crew_result source, void *arg)
+{
+    errand *self = arg;
+    check(source.status);
+    if (self->on_result())
+        send_out(self);
+    return crew_ok(NULL);
+}
+
+static void send_out(errand *self)
+{
+    crew_future *future = submit(self->job);
+    check(crew_then(future, self->home, come_home, self, NULL, NULL));
+    crew_release(future);
+}
+
+static void run_loop(size_t outstanding, task *job, bool (*on_result)(void))
+{
+    crew_loop *loop = NULL;
+    check(crew_loop_create(&loop));
+    errand shared = {crew_loop_queue(loop), job, on_result};
+    for (size_t i = 0; i < outstanding; i++)
+        send_out(&shared);
+    check(crew_loop_run(loop));
+    check(crew_loop_destroy(loop));
+}
+
+static void run_range(size_t begin, size_t end, int slot, void *fn)
+{
+    (void)slot;
+    (*(range_fn *)fn)(begin, end);
+}
+
+static void parallel_for(size_t count, size_t grain, range_fn fn)
+{
+    check(crew_for(queue, count, grain, run_range, &fn));
+}
+
+static transform_fn stream_transform;
+
+static crew_result transform_item(void *index)
+{
+    return crew_ok((void *)stream_transform((size_t)index));
+}
+
+static void stream(size_t count, size_t window, transform_fn transform, item_fn consume)
+{
+    stream_transform = transform;
+    crew_stream *items = NULL;
+    check(crew_stream_create(queue, window, &items));
+    for (size_t i = 0; i < count + window; i++) {
+        if (i >= window) {
+            crew_result next = crew_stream_next(items);
+            check(next.status);
+            consume((size_t)next.value);
+        }
+        if (i < count)
+            check(crew_stream_push(items, transform_item, (void *)i, NULL));
+    }
+    check(crew_stream_destroy(items));
+}
+
+typedef struct mapping {
+    size_t begin;
+    item_fn fn;
+} mapping;
+
+static crew_result map_item(size_t index, void *context)
+{
+    const mapping *self = context;
+    self->fn(self->begin + index);
+    return crew_ok(NULL);
+}
+
+static void map(size_t begin, size_t end, item_fn fn)
+{
+    check(crew_map(queue, end - begin, map_item, &(mapping){begin, fn}, NULL, NULL).status);
+}
+
+void describe_crew(adapter *self)
+{
+    *self = (adapter){.start = start,
+                      .post = post,
+                      .bounds_itself = true,
+                      .submit = submit,
+                      .join = join,
+                      .cancel = cancel,
+                      .serial_queue = serial_queue,
+                      .post_to = post_to,
+                      .fibonacci = fibonacci,
+                      .run_loop = run_loop,
+                      .parallel_for = parallel_for,
+                      .stream = stream,
+                      .map = map};
+}

@@ -1,0 +1,27 @@
+#include "adapter.h"
+#include "support.h"
+
+#include <pthreadpool.h>
+
+static pthreadpool_t pool;
+
+static void start(const pool_settings *settings)
+{
+    pool = pthreadpool_create((size_t)settings->workers); /* the caller is one of them */
+    require(pool, "pthreadpool_create");
+}
+
+static void run_tile(void *fn, size_t begin, size_t length)
+{
+    (*(range_fn *)fn)(begin, begin + length);
+}
+
+static void parallel_for(size_t count, size_t grain, range_fn fn)
+{
+    pthreadpool_parallelize_1d_tile_1d(pool, run_tile, &fn, count, grain ? grain : 1, 0);
+}
+
+void describe_pthreadpool(adapter *self)
+{
+    *self = (adapter){.start = start, .parallel_for = parallel_for};
+}

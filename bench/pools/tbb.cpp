@@ -1,0 +1,100 @@
+#include "adapter.h"
+#include "ledger.h"
+#include "stand_ins.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_pipeline.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+namespace {
+
+tbb::task_arena *arena;
+
+// Each submitting thread gets a slot of its own beside the workers', and so its own deque.
+void start(const pool_settings *settings)
+{
+    int workers = settings->workers - (settings->caller_works ? 1 : 0);
+    static tbb::global_control threads(tbb::global_control::max_allowed_parallelism,
+                                       static_cast<size_t>(workers) + 1);
+    arena = new tbb::task_arena(workers + settings->producers,
+                                static_cast<unsigned>(settings->producers));
+}
+
+void enter(task *body)
+{
+    arena->execute([body] { body->run(body); });
+}
+
+// The group is never waited for or freed: its wait would make the caller one more worker.
+void post(task *job)
+{
+    thread_local auto *group = new tbb::task_group;
+    group->run([job] { job->run(job); });
+}
+
+// Only enqueue promises that a worker wakes for a job that no thread waits for in oneTBB.
+void enqueue(task *job)
+{
+    arena->enqueue([job] { job->run(job); });
+}
+
+void flush()
+{
+    arena->enqueue([] {});
+}
+
+void *submit(task *job) { return stand_in_submit_through(enqueue, job); }
+
+long fibonacci(int n)
+{
+    ledger_add(1);
+    if (n < 2)
+        return n;
+    long larger = 0;
+    long smaller = 0;
+    tbb::task_group children;
+    children.run([&] { larger = fibonacci(n - 1); });
+    children.run([&] { smaller = fibonacci(n - 2); });
+    children.wait();
+    return larger + smaller;
+}
+
+void parallel_for(size_t count, size_t grain, range_fn fn)
+{
+    using range = tbb::blocked_range<size_t>;
+    auto body = [fn](const range &part) { fn(part.begin(), part.end()); };
+    if (grain == 0)
+        tbb::parallel_for(range(0, count), body);
+    else
+        tbb::parallel_for(range(0, count, grain), body, tbb::static_partitioner());
+}
+
+void stream(size_t count, size_t window, transform_fn transform, item_fn consume)
+{
+    size_t next = 0;
+    auto produce = [&](tbb::flow_control &flow) {
+        if (next == count)
+            flow.stop();
+        return next++;
+    };
+    tbb::parallel_pipeline(
+        window, tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, produce) &
+                    tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, transform) &
+                    tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, consume));
+}
+
+} // namespace
+
+void describe_tbb(adapter *self)
+{
+    self->start = start;
+    self->post = post;
+    self->enter = enter;
+    self->flush = flush;
+    self->submit = submit;
+    self->fibonacci = fibonacci;
+    self->parallel_for = parallel_for;
+    self->stream = stream;
+}

@@ -1,0 +1,36 @@
+#include "roster.h"
+
+#include "support.h"
+
+#define FOUND(name, role, version) {#name, role, version, describe_##name, NULL},
+#define MISSING(name, package) {#name, PEER, NULL, NULL, package},
+
+const pool_entry pools[] = {FOUND_POOLS(FOUND) MISSING_POOLS(MISSING)};
+const size_t pool_count = LENGTH(pools);
+
+static void just_run(task *body) { body->run(body); }
+
+adapter pool_adapter(const pool_entry *pool)
+{
+    adapter self = {0};
+    pool->describe(&self);
+    if (!self.enter)
+        self.enter = just_run;
+    return self;
+}
+
+bool pool_can_run(const pool_entry *pool, const workload *load)
+{
+    adapter self = pool_adapter(pool);
+    switch (load->needs) {
+    case POSTS: return self.post;
+    case CANCELS: return self.cancel;
+    case SERIAL_QUEUES: return self.serial_queue;
+    case FORK_JOIN: return self.fibonacci;
+    case EVENT_LOOP: return self.run_loop;
+    case LOOPS: return self.parallel_for;
+    case STREAMS: return self.stream;
+    case MAPS: return self.map;
+    }
+    return false;
+}

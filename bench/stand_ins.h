@@ -1,0 +1,26 @@
+/* What a user writes on top of a pool that can only post. Each fits the adapter field of its name.
+ */
+#ifndef BENCH_STAND_INS_H
+#define BENCH_STAND_INS_H
+
+#include "adapter.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Names the pool under them, and gives it these futures if it has none. */
+void stand_ins_attach(adapter *pool, int workers);
+
+/* A future is a flag with a mutex and a condition variable. */
+void *stand_in_submit_through(void (*post)(task *job), task *job);
+
+void stand_in_parallel_for(size_t count, size_t grain, range_fn fn);
+void stand_in_stream(size_t count, size_t window, transform_fn transform, item_fn consume);
+void stand_in_map(size_t begin, size_t end, item_fn fn);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
