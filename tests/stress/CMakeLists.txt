@@ -1,0 +1,5 @@
+file(GLOB property_sources CONFIGURE_DEPENDS property/*.c)
+add_executable(property ${property_sources})
+target_link_libraries(property PRIVATE crew)
+add_test(NAME property COMMAND property)
+set_tests_properties(property PROPERTIES LABELS stress)

@@ -1,0 +1,77 @@
+/* Chooses what to do next, and where. */
+#include "operations.h"
+
+enum { DEEPEST = 3 };
+
+static const struct operation {
+    void (*perform)(actor *self);
+    int share;
+    reach needs;
+} operations[] = {
+    {post_job, 10, NOTHING},          {submit_job, 24, NOTHING},
+    {submit_burst, 2, NOTHING},       {submit_distant_timer, 4, NOTHING},
+    {submit_and_wait, 10, LEAF_WORK}, {fork_and_join, 10, NOTHING},
+    {provoke_deadlock, 2, NOTHING},   {join_future, 8, NOTHING},
+    {cancel_future, 8, NOTHING},      {continue_future, 12, NOTHING},
+    {combine_futures, 5, NOTHING},    {make_promise, 3, NOTHING},
+    {read_stats, 3, NOTHING},         {pause_queue, 3, NOTHING},
+    {close_queue, 1, NOTHING},        {cancel_queue, 2, NOTHING},
+    {await_idle, 3, NOTHING},         {await_room, 2, NOTHING},
+    {use_private_queue, 4, NOTHING},  {flood_private_queue, 1, ANYTHING},
+    {run_batch, 4, LEAF_WORK},        {run_nested_batch, 3, NOTHING},
+    {use_stream, 3, LEAF_WORK},
+};
+
+static const struct operation *pick_operation(actor *self)
+{
+    const struct operation *chosen = operations;
+    int shares = 0;
+    for (int i = 0; i < LENGTH(operations); i++) {
+        if (operations[i].needs > self->reach)
+            continue;
+        shares += operations[i].share;
+        if (below(&self->dice, shares) < operations[i].share)
+            chosen = &operations[i];
+    }
+    return chosen;
+}
+
+void act(actor *self, int count)
+{
+    for (int i = 0; i < count && self->depth < DEEPEST; i++) {
+        pick_operation(self)->perform(self);
+        dawdle(&self->dice);
+    }
+}
+
+void act_briefly(actor *self, lane *focus, int most_operations)
+{
+    actor brief = *self;
+    brief.dice = fork_dice(&self->dice);
+    brief.reach = NOTHING;
+    brief.focus = focus;
+    brief.depth++;
+    act(&brief, below(&self->dice, most_operations + 1));
+}
+
+bool can_use_pool(const actor *self) { return !in_loop_job(self) || !self->trial->pool_gone; }
+
+lane *pick_lane(actor *self)
+{
+    if (!can_use_pool(self))
+        return self->trial->shared[LOOP_LANE];
+    if (self->focus && !one_in(&self->dice, 3))
+        return self->focus;
+    return self->trial->shared[below(&self->dice, SHARED_LANES)];
+}
+
+lane *pick_awaitable_lane(actor *self)
+{
+    int first = self->reach == ANYTHING ? MAIN_LANE : FIRST_LEAF_LANE;
+    return self->trial->shared[first + below(&self->dice, LOOP_LANE - first)];
+}
+
+crew_deadline pick_deadline(actor *self, reach needed)
+{
+    return self->reach >= needed && !one_in(&self->dice, 3) ? crew_never() : soon(&self->dice);
+}

@@ -1,0 +1,134 @@
+#include "operations.h"
+
+void join_future(actor *self)
+{
+    handle awaited = borrow(self);
+    if (awaited.future)
+        await(awaited, pick_deadline(self, ANYTHING));
+    crew_release(awaited.future);
+}
+
+void cancel_future(actor *self)
+{
+    handle target = borrow(self);
+    if (!target.future)
+        return;
+    if (target.ticket)
+        bump(&target.ticket->cancels_tried);
+    if (crew_cancel(target.future)) {
+        if (target.ticket)
+            bump(&target.ticket->cancels_won);
+        require_status(await(target, crew_now()).status, CREW_CANCELLED);
+    }
+    crew_release(target.future);
+}
+
+static void continue_from(actor *self, handle source, lane *target)
+{
+    ticket *made = ticket_new(self, target, CONTINUATION);
+    ticket_choose_options(made, self);
+    made->source = source.ticket;
+    made->has_future = !one_in(&self->dice, 4);
+    handle next = {.ticket = made};
+    bool was_closed = lane_is_closed(target);
+    crew_status answer = crew_then(source.future, target->queue, run_continuation, &made->arg,
+                                   &made->options, made->has_future ? &next.future : NULL);
+    if (source.idle_of == target)
+        require_status(answer, CREW_DEADLOCK);
+    else
+        ticket_note_answer(made, answer, was_closed, false);
+    publish(self, next);
+}
+
+/* A private queue whose owner will wait for idle must not come to depend on the board. */
+void continue_future(actor *self)
+{
+    lane *target = pick_lane(self);
+    handle source = borrow(self);
+    if (source.future && (target->is_shared || target->is_doomed))
+        continue_from(self, source, target);
+    crew_release(source.future);
+}
+
+typedef enum combinator { ALL, ALL_SETTLED, RACE, ANY, COMBINATORS } combinator;
+
+static bool is_same_outcome(crew_result one, crew_result other)
+{
+    return one.status == other.status && one.error == other.error;
+}
+
+static void check_combined(combinator kind, crew_result combined, const handle *inputs,
+                           size_t count)
+{
+    size_t settled = 0;
+    size_t succeeded = 0;
+    bool has_cause = false;
+    for (size_t i = 0; i < count; i++) {
+        crew_result input = await(inputs[i], crew_now());
+        settled += input.status != CREW_TIMEOUT;
+        succeeded += input.status == CREW_OK;
+        if (kind == ALL || (uintptr_t)combined.value == i)
+            has_cause |= is_same_outcome(input, combined);
+    }
+    bool ok = combined.status == CREW_OK;
+    if (kind == ALL)
+        require(ok ? succeeded == count : has_cause);
+    else if (kind == ALL_SETTLED)
+        require(ok && settled == count);
+    else
+        require(has_cause);
+    if (kind == ANY && !ok)
+        require(settled == count && succeeded == 0);
+}
+
+void combine_futures(actor *self)
+{
+    enum { MOST_INPUTS = 4 };
+    static crew_status (*const combine[COMBINATORS])(crew_future *const *, size_t,
+                                                     crew_future **) = {
+        [ALL] = crew_all, [ALL_SETTLED] = crew_all_settled, [RACE] = crew_race, [ANY] = crew_any};
+    handle inputs[MOST_INPUTS];
+    crew_future *futures[MOST_INPUTS] = {0};
+    size_t count = 0;
+    for (int left = below(&self->dice, MOST_INPUTS + 1); left > 0; left--) {
+        inputs[count] = borrow(self);
+        futures[count] = inputs[count].future;
+        count += futures[count] != NULL;
+    }
+
+    combinator kind = (combinator)below(&self->dice, COMBINATORS);
+    handle combined = {0};
+    require_status(combine[kind](futures, count, &combined.future),
+                   count == 0 && kind >= RACE ? CREW_INVALID : CREW_OK);
+    if (combined.future && one_in(&self->dice, 2)) {
+        crew_result result = await(combined, pick_deadline(self, ANYTHING));
+        if (result.status != CREW_TIMEOUT)
+            check_combined(kind, result, inputs, count);
+    }
+    publish(self, combined);
+    for (size_t i = 0; i < count; i++)
+        crew_release(futures[i]);
+}
+
+void make_promise(actor *self)
+{
+    crew_promise *promise = NULL;
+    crew_future *future = NULL;
+    require_ok(crew_promise_create(&promise, &future));
+    publish(self, (handle){.future = crew_retain(future)});
+    act_briefly(self, self->focus, 4);
+
+    bool delegated = false;
+    if (one_in(&self->dice, 2)) {
+        ticket *settler = ticket_new(self, pick_lane(self), POSTED);
+        settler->promise = promise;
+        delegated = ticket_post(settler, self);
+    }
+    if (!delegated) {
+        crew_result given = one_in(&self->dice, 2) ? crew_ok(NULL) : crew_fail(1);
+        if (!crew_promise_settle(promise, given))
+            given = (crew_result){.status = CREW_CANCELLED};
+        require(is_same_outcome(crew_join(future), given));
+    }
+    crew_release(future);
+}

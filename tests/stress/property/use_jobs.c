@@ -1,0 +1,115 @@
+#include "operations.h"
+
+static ticket *random_job(actor *self, lane *target)
+{
+    ticket *made = ticket_new(self, target, SUBMITTED);
+    ticket_choose_options(made, self);
+    return made;
+}
+
+void post_job(actor *self)
+{
+    lane *target = pick_lane(self);
+    bool microtask = target->is_loop && one_in(&self->dice, 2);
+    ticket *made = ticket_new(self, target, microtask ? MICROTASK : POSTED);
+    made->is_owed = microtask && in_loop_job(self);
+    if (ticket_post(made, self) && made->is_owed)
+        target->microtasks_owed++;
+}
+
+void submit_job(actor *self)
+{
+    ticket *made = random_job(self, pick_lane(self));
+    publish(self, ticket_submit(made, self, !one_in(&self->dice, 4)));
+}
+
+/* Back to back, so that several wait in the inbox together. */
+void submit_burst(actor *self)
+{
+    lane *target = pick_lane(self);
+    for (int left = below(&self->dice, 12); left > 0; left--)
+        ticket_submit(ticket_new(self, target, SUBMITTED), self, false);
+}
+
+void submit_distant_timer(actor *self)
+{
+    enum { DAY_MS = 24 * 60 * 60 * 1000 };
+    if (!self->focus || !self->focus->is_doomed)
+        return;
+    ticket *made = random_job(self, self->focus);
+    made->options.start_at = crew_in_ms(DAY_MS);
+    publish(self, ticket_submit(made, self, true));
+}
+
+void submit_and_wait(actor *self)
+{
+    enum { JOIN, HELP, TAKE, WAYS };
+    int way = below(&self->dice, WAYS);
+    ticket *made = random_job(self, pick_awaitable_lane(self));
+    made->is_helped = way == HELP && self->job;
+    handle job = ticket_submit(made, self, true);
+    if (!job.future)
+        return;
+    if (way == TAKE) {
+        ticket_check_taken(made, crew_take(job.future));
+        require(!crew_join(job.future).value);
+    } else {
+        publish(self, (handle){.future = crew_retain(job.future), .ticket = made});
+        check_wait(job, way == HELP ? crew_join_helping(job.future) : crew_join(job.future),
+                   crew_never());
+    }
+    crew_release(job.future);
+}
+
+/* A child that is pending, unpaused and no heavier than its parent can always be helped. */
+void fork_and_join(actor *self)
+{
+    if (!in_pool_job(self) || self->job->lane->pausable)
+        return;
+    lane *own = self->job->lane;
+    int weight = weight_of(self->job);
+    handle children[2];
+    for (int i = 0; i < LENGTH(children); i++) {
+        ticket *child = random_job(self, own);
+        child->options.start_at = crew_never();
+        child->options.weight = 1 + below(&self->dice, weight);
+        child->is_forked = child->is_helped = true;
+        children[i] = ticket_submit(child, self, true);
+    }
+    publish(self,
+            (handle){.future = crew_retain(children[0].future), .ticket = children[0].ticket});
+    lane_leave(own, weight);
+    for (int i = LENGTH(children) - 1; i >= 0; i--) {
+        if (children[i].future)
+            check_wait(children[i], crew_join_helping(children[i].future), crew_never());
+        crew_release(children[i].future);
+    }
+    lane_enter(own, weight);
+}
+
+static void join_job_behind_self(actor *self)
+{
+    lane *own = self->job->lane;
+    handle behind = ticket_submit(ticket_new(self, own, SUBMITTED), self, true);
+    if (!behind.future)
+        return;
+    crew_status status = crew_join(behind.future).status;
+    if (status != CREW_CANCELLED || !own->cancellable)
+        require_status(status, CREW_DEADLOCK);
+    publish(self, behind);
+}
+
+/* These are reported at once, so they hold up nobody else. */
+void provoke_deadlock(actor *self)
+{
+    if (!self->job)
+        return;
+    lane *own = self->job->lane;
+    require_status(crew_queue_wait_idle(own->queue), CREW_DEADLOCK);
+    if (own->is_loop)
+        require_status(crew_loop_poll(self->trial->loop), CREW_DEADLOCK);
+    else
+        require_status(crew_pool_wait_idle(self->trial->venue->pool), CREW_DEADLOCK);
+    if (weight_of(self->job) == own->limit && !own->pausable)
+        join_job_behind_self(self);
+}

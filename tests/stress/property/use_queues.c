@@ -1,0 +1,164 @@
+#include "operations.h"
+
+void read_stats(actor *self)
+{
+    lane *target = pick_lane(self);
+    crew_stats first = lane_stats(target);
+    require(crew_queue_running(target->queue) <= (size_t)target->limit);
+    size_t pending = crew_queue_pending(target->queue);
+    crew_stats second = lane_stats(target);
+    require(pending <= second.accepted);
+    require(first.accepted <= second.accepted && first.refused <= second.refused);
+    require(first.succeeded <= second.succeeded && first.failed <= second.failed);
+    require(first.cancelled <= second.cancelled && first.expired <= second.expired);
+}
+
+/* A job that nobody else can cancel singly, to show what the queue is doing. */
+static handle submit_probe(actor *self, lane *target)
+{
+    actor brief = *self;
+    brief.reach = NOTHING;
+    return ticket_submit(ticket_new(self, target, SUBMITTED), &brief, true);
+}
+
+/* Not from a job, which could be running within a destroy, and that ignores pause. */
+void pause_queue(actor *self)
+{
+    lane *target = pick_lane(self);
+    if (!target->pausable || self->job)
+        return;
+    if (bump(&target->pausers) == 1) {
+        crew_queue_pause(target->queue);
+        handle probe = submit_probe(self, target);
+        act_briefly(self, target, 6);
+        if (probe.future && crew_is_settled(probe.future))
+            require(probe.ticket->runs == 0);
+        crew_queue_resume(target->queue);
+        publish(self, probe);
+    }
+    add(&target->pausers, -1);
+}
+
+void close_queue(actor *self)
+{
+    trial *owner = self->trial;
+    lane *target = pick_lane(self);
+    if (target->closable) {
+        atomic_store(&target->closing, true);
+        crew_queue_close(target->queue);
+        atomic_store(&target->closed, true);
+    } else if (owner->pool_closable && can_use_pool(self)) {
+        atomic_store(&owner->pool_closing, true);
+        crew_pool_close(owner->venue->pool);
+        atomic_store(&owner->pool_closed, true);
+    }
+}
+
+void cancel_queue(actor *self)
+{
+    lane *target = pick_lane(self);
+    if (!target->cancellable)
+        return;
+    uint64_t before = lane_stats(target).cancelled;
+    size_t count = crew_queue_cancel_all(target->queue);
+    require(lane_stats(target).cancelled >= before + count);
+}
+
+/* A shared queue's idle notice stays off the board: continuations of two could await each other. */
+static crew_status await_idle_notice(actor *self, lane *target, crew_deadline deadline)
+{
+    handle notice = {.idle_of = target};
+    require_ok(crew_queue_when_idle(target->queue, &notice.future));
+    crew_status status = await(notice, deadline).status;
+    if (!target->is_shared) {
+        publish(self, notice);
+        return status;
+    }
+    if (one_in(&self->dice, 2) && crew_cancel(notice.future))
+        require_status(status, CREW_TIMEOUT);
+    crew_release(notice.future);
+    return status;
+}
+
+static crew_status wait_idle_somehow(actor *self, lane *target, crew_deadline deadline)
+{
+    int way = below(&self->dice, 5);
+    if (way == 0 && !target->is_loop)
+        return crew_pool_wait_idle_until(self->trial->venue->pool, deadline);
+    if (way < 3)
+        return crew_queue_wait_idle_until(target->queue, deadline);
+    return await_idle_notice(self, target, deadline);
+}
+
+void await_idle(actor *self)
+{
+    lane *target = pick_lane(self);
+    handle probe = submit_probe(self, target);
+    crew_deadline deadline = pick_deadline(self, ANYTHING);
+    crew_status status = wait_idle_somehow(self, target, deadline);
+    if (status == CREW_TIMEOUT) {
+        require(deadline.ns && has_passed(deadline));
+    } else {
+        require_ok(status);
+        require(!probe.future || crew_is_settled(probe.future));
+        require(!self->job || self->job->lane != target);
+    }
+    publish(self, probe);
+}
+
+void await_room(actor *self)
+{
+    lane *target = pick_lane(self);
+    handle notice = {0};
+    bool was_closed = lane_is_closed(target);
+    require_ok(crew_queue_when_room(target->queue, &notice.future));
+    crew_status status = await(notice, pick_deadline(self, ANYTHING)).status;
+    if (status == CREW_CANCELLED)
+        require(lane_may_be_closed(target));
+    else
+        require(!was_closed && (status == CREW_OK || target->capacity > 0));
+    publish(self, notice);
+}
+
+void use_private_queue(actor *self)
+{
+    lane *own = can_use_pool(self) ? lane_create(self->trial, &self->dice) : NULL;
+    if (!own)
+        return;
+    bool may_wait = self->reach >= LEAF_WORK;
+    own->is_doomed = !may_wait || !one_in(&self->dice, 3);
+    act_briefly(self, own, self->job ? 6 : 16);
+    if (!own->is_doomed) {
+        require_ok(crew_queue_wait_idle(own->queue));
+        audit_idle_stats(own);
+    } else if (own->pausable && one_in(&self->dice, 2)) {
+        crew_queue_pause(own->queue);
+    }
+
+    handle probe = own->is_doomed ? submit_probe(self, own) : (handle){0};
+    if (may_wait && one_in(&self->dice, 2)) {
+        require_ok(crew_queue_destroy(own->queue));
+        require(!probe.future || crew_is_settled(probe.future));
+    } else {
+        require_ok(crew_queue_detach(own->queue));
+    }
+    publish(self, probe);
+}
+
+static void count_run(void *a_counter) { bump(a_counter); }
+
+/* Enough pending jobs that the pool takes memory for a burst, which it must later give back. */
+void flood_private_queue(actor *self)
+{
+    enum { FLOOD = 12000 };
+    crew_queue *queue = NULL;
+    if (self->trial->pool_closable || !one_in(&self->dice, 16))
+        return;
+    require_ok(crew_queue_create(self->trial->venue->pool, NULL, &queue));
+    crew_queue_pause(queue);
+    counter runs = 0;
+    for (int i = 0; i < FLOOD; i++)
+        require_ok(crew_post(queue, count_run, &runs));
+    require_ok(crew_queue_destroy(queue));
+    require(peek(&runs) == FLOOD);
+}
