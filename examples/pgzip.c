@@ -64,6 +64,9 @@ static void close_deflater(int worker, void *context)
     deflateEnd(&self->deflaters[worker]);
 }
 
+/* Input that ends on a block boundary gets an empty last block. */
+static bool is_last(const block *self) { return self->size < BLOCK_SIZE; }
+
 static crew_result deflate_block(void *arg)
 {
     block *self = arg;
@@ -78,9 +81,9 @@ static crew_result deflate_block(void *arg)
     deflater->avail_in = self->size;
     deflater->next_out = self->packed;
     deflater->avail_out = PACKED_SIZE;
-    code = deflate(deflater, Z_SYNC_FLUSH);
-    if (code != Z_OK || deflater->avail_out == 0)
-        return crew_fail(code != Z_OK ? code : Z_BUF_ERROR);
+    code = deflate(deflater, is_last(self) ? Z_FINISH : Z_SYNC_FLUSH);
+    if (code < Z_OK || deflater->avail_out == 0)
+        return crew_fail(code < Z_OK ? code : Z_BUF_ERROR);
     self->packed_size = PACKED_SIZE - deflater->avail_out;
     self->crc = crc32(0, self->data, self->size);
     return crew_ok(self);
@@ -117,11 +120,10 @@ static bool write_block(crew_result result, totals *written)
 
 static bool write_trailer(const totals *written)
 {
-    /* An empty final block ends the deflate stream, so no job has to know that it is the last. */
-    unsigned char trailer[10] = {3, 0};
+    unsigned char trailer[8];
     for (int i = 0; i < 4; i++) {
-        trailer[2 + i] = (unsigned char)(written->crc >> (8 * i));
-        trailer[6 + i] = (unsigned char)(written->size >> (8 * i));
+        trailer[i] = (unsigned char)(written->crc >> (8 * i));
+        trailer[4 + i] = (unsigned char)(written->size >> (8 * i));
     }
     return write_bytes(trailer, sizeof trailer);
 }
@@ -155,10 +157,10 @@ static bool write_gzip(FILE *input, const char *name, crew_stream *stream, block
 {
     totals written = {0};
     const block *previous = NULL;
-    for (size_t i = 0; !previous || previous->size == BLOCK_SIZE; i = (i + 1) % ring_size) {
+    for (size_t i = 0; !previous || !is_last(previous); i = (i + 1) % ring_size) {
         if (!read_block(input, name, previous, &ring[i]) || (!previous && !write_header()))
             return false;
-        if (ring[i].size > 0 && !push_block(stream, &ring[i], &written))
+        if (!push_block(stream, &ring[i], &written))
             return false;
         previous = &ring[i];
     }

@@ -121,17 +121,6 @@ static void begin_work(connection *self)
     begin_reply(self);
 }
 
-static void refuse_request(connection *self)
-{
-    const request *asked = &self->request;
-    if (asked->refusal == HTTP_STATUS_PAYLOAD_TOO_LARGE)
-        reply_with_text(&self->reply, asked->refusal, "%s of %d bytes", asked->reason,
-                        self->owner->options.body_limit);
-    else
-        reply_with_text(&self->reply, asked->refusal, "%s", asked->reason);
-    begin_reply(self);
-}
-
 static void parse_input(connection *self)
 {
     self->parsed +=
@@ -146,7 +135,10 @@ static void parse_input(connection *self)
         enter(self, INVITING, self->deadline);
         break;
     case REQUEST_COMPLETE: begin_work(self); break;
-    case REQUEST_REFUSED: refuse_request(self); break;
+    case REQUEST_REFUSED:
+        reply_with_text(&self->reply, self->request.refusal, self->request.reason);
+        begin_reply(self);
+        break;
     }
 }
 

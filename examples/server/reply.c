@@ -1,7 +1,6 @@
 #include "reply.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -13,14 +12,8 @@ void reply_clear(reply *self)
     *self = (reply){0};
 }
 
-void reply_with_text(reply *self, enum http_status status, const char *format, ...)
+void reply_with_text(reply *self, enum http_status status, const char *line)
 {
-    char line[200];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-
     reply_clear(self);
     self->status = status;
     self->content_type = "text/plain";

@@ -23,8 +23,7 @@ typedef enum send_outcome { SEND_DONE, SEND_BLOCKED, SEND_FAILED } send_outcome;
 void reply_clear(reply *self);
 
 /* Replaces the reply with one line of text. */
-__attribute__((format(printf, 3, 4))) void reply_with_text(reply *self, enum http_status status,
-                                                           const char *format, ...);
+void reply_with_text(reply *self, enum http_status status, const char *line);
 
 /* One of these two makes it ready to send. */
 void reply_seal(reply *self, enum http_method method, bool keep_alive);

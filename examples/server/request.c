@@ -1,5 +1,6 @@
 #include "request.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -8,13 +9,15 @@ static int refuse(request *self, enum http_status status, const char *reason)
 {
     self->state = REQUEST_REFUSED;
     self->refusal = status;
-    self->reason = reason;
+    snprintf(self->reason, sizeof self->reason, "%s", reason);
     return -1;
 }
 
 static int refuse_large_body(request *self)
 {
-    return refuse(self, HTTP_STATUS_PAYLOAD_TOO_LARGE, "the body is over the limit");
+    char reason[sizeof self->reason];
+    snprintf(reason, sizeof reason, "the body is over the limit of %zu bytes", self->body_limit);
+    return refuse(self, HTTP_STATUS_PAYLOAD_TOO_LARGE, reason);
 }
 
 static int pause_at(request *self, request_state state)

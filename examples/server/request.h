@@ -29,7 +29,7 @@ typedef struct request {
     bytes *body;
     bool keep_alive;
     enum http_status refusal; /* once refused, with its reason in words */
-    const char *reason;
+    char reason[80];
 
     /* The rest is request.c's own. */
     http_parser parser;

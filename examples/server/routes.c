@@ -88,7 +88,7 @@ static void reply_with_failure(reply *answer, crew_status status)
     else if (status == CREW_FAILED)
         reply_with_text(answer, HTTP_STATUS_INTERNAL_SERVER_ERROR, "the job failed");
     else
-        reply_with_text(answer, HTTP_STATUS_SERVICE_UNAVAILABLE, "%s", crew_status_text(status));
+        reply_with_text(answer, HTTP_STATUS_SERVICE_UNAVAILABLE, crew_status_text(status));
 }
 
 work routes_begin(const server *owner, request *asked, reply *answer)
@@ -98,8 +98,8 @@ work routes_begin(const server *owner, request *asked, reply *answer)
     if (!found) {
         reply_with_text(answer, HTTP_STATUS_NOT_FOUND, "the paths are /gzip, /health and /stats");
     } else if (found->method != (asked->method == HTTP_HEAD ? HTTP_GET : asked->method)) {
-        reply_with_text(answer, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s takes %s", found->path,
-                        http_method_str(found->method));
+        reply_with_text(answer, HTTP_STATUS_METHOD_NOT_ALLOWED,
+                        "wrong method: see the Allow header");
         answer->allow = found->method == HTTP_GET ? "GET, HEAD" : http_method_str(found->method);
     } else {
         answer->status = HTTP_STATUS_OK;

@@ -53,8 +53,11 @@ test_blocks_refer_back_to_the_block_before() {
 }
 
 test_size_is_within_one_percent_of_pigz() {
-    cat /usr/include/*.h >input
-    (($("$program" -p2 input | wc -c) * 100 <= $(pigz -p2 <input | wc -c) * 101))
+    cat /usr/include/*.h >large
+    head -c 300 large >small
+    for input in large small; do
+        (($("$program" -p2 "$input" | wc -c) * 100 <= $(pigz -p2 <"$input" | wc -c) * 101))
+    done
 }
 
 test_a_higher_level_packs_tighter() {

@@ -64,7 +64,7 @@ read_to_end() {
 }
 
 statuses_in_reply() {
-    grep -aoE 'HTTP/1\.1 [0-9]{3}' reply | cut -d' ' -f2 | xargs
+    { grep -aoE 'HTTP/1\.1 [0-9]{3}' reply || (($? == 1)); } | cut -d' ' -f2 | xargs
 }
 
 expect_replies() { # STATUSES TEXT
