@@ -2,4 +2,40 @@ file(GLOB property_sources CONFIGURE_DEPENDS property/*.c)
 add_executable(property ${property_sources})
 target_link_libraries(property PRIVATE crew)
 add_test(NAME property COMMAND property)
-set_tests_properties(property PROPERTIES LABELS stress)
+add_test(NAME soak COMMAND property --seconds 3)
+
+# lib/ compiled again, with none of its symbols exported.
+function(add_private_crew name)
+  add_library(${name} STATIC ${CREW_CORE_SOURCES} ${CREW_PLATFORM_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                     PRIVATE ${PROJECT_SOURCE_DIR}/lib/platform)
+  target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:crew,COMPILE_DEFINITIONS>)
+  target_link_libraries(${name} PUBLIC Threads::Threads)
+  set_target_properties(${name} PROPERTIES
+    C_VISIBILITY_PRESET hidden
+    POSITION_INDEPENDENT_CODE ON
+    EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+add_private_crew(crew_faulty)
+foreach(call malloc free mmap munmap eventfd pipe2 close pthread_atfork pthread_create pthread_join
+             pthread_mutex_init pthread_mutex_destroy pthread_cond_init pthread_cond_destroy
+             pthread_attr_init pthread_attr_destroy pthread_condattr_init pthread_condattr_destroy)
+  target_compile_definitions(crew_faulty PRIVATE ${call}=faulty_${call})
+endforeach()
+add_check_program(exhaustion exhaustion.c)
+target_sources(test_exhaustion PRIVATE faults.c)
+target_link_libraries(test_exhaustion PRIVATE crew_faulty)
+
+add_check_program(interruptions interruptions.c)
+target_link_libraries(test_interruptions PRIVATE crew)
+
+add_private_crew(crew_embedded)
+add_library(stress_plugin MODULE plugin.c)
+target_link_libraries(stress_plugin PRIVATE crew_embedded)
+add_check_program(process_life process_life.c)
+add_dependencies(test_process_life stress_plugin)
+target_compile_definitions(test_process_life PRIVATE PLUGIN_PATH="$<TARGET_FILE:stress_plugin>")
+target_link_libraries(test_process_life PRIVATE crew ${CMAKE_DL_LIBS})
+
+set_tests_properties(property soak exhaustion interruptions process_life PROPERTIES LABELS stress)

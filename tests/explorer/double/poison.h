@@ -1,0 +1,10 @@
+/* The double of lib/platform/poison.h: any access to a poisoned record fails the schedule. */
+#ifndef EXPLORER_POISON_H
+#define EXPLORER_POISON_H
+
+#include <stddef.h>
+
+void poison(const void *block, size_t size);
+void unpoison(const void *block, size_t size);
+
+#endif

@@ -1,0 +1,243 @@
+/* Locks, condition variables and atomics. Each operation that another thread could affect waits for
+ * its turn first. An unlock need not: up to its next turn the thread makes only plain accesses, and
+ * memory.c reports any of those whose order could matter. */
+#include "double.h"
+
+#include "../memory.h"
+#include "../report.h"
+
+#include <string.h>
+
+enum { ALIVE = 0x600df00d, DESTROYED = 0x0dead0ff, MOST_OBJECTS = 8192 };
+
+/* What the model knows of one lock, condition variable or atomic. */
+typedef struct object {
+    history last_change;
+    size_t slot;
+    const sync_mutex *partner; /* of a condition variable, once it has been waited on */
+} object;
+
+static object objects[MOST_OBJECTS];
+static uint16_t object_count;
+static uint16_t object_at[ARENA_BYTES / sizeof(uint32_t)]; /* its position plus one, or 0 */
+static int undestroyed;
+
+void sync_reset(void)
+{
+    while (object_count > 0)
+        object_at[objects[--object_count].slot] = 0;
+    undestroyed = 0;
+}
+
+void sync_check_leaks(void)
+{
+    if (undestroyed != 0)
+        model_fail("leak", "%d mutexes or condition variables were not destroyed", undestroyed);
+}
+
+/* Setting up and destroying are plain writes; every other operation must come between them. */
+static object *use(const void *address, bool exclusively, uint32_t place)
+{
+    if (memory_offset(address) >= ARENA_BYTES)
+        model_fail("wild access", "no stack or heap block holds the object in %s",
+                   place_text(place));
+    memory_access(address, sizeof(uint32_t), exclusively, place);
+    size_t slot = memory_offset(address) / sizeof(uint32_t);
+    if (object_at[slot] == 0) {
+        if (object_count == MOST_OBJECTS)
+            model_fail("limit of the model", "more than %d locks and atomics", MOST_OBJECTS);
+        objects[object_count] = (object){.slot = slot};
+        object_at[slot] = ++object_count;
+    }
+    return &objects[object_at[slot] - 1];
+}
+
+static object *use_living(const uint32_t *life, bool exclusively, uint32_t place)
+{
+    object *self = use(life, exclusively, place);
+    if (*life != ALIVE)
+        model_fail("use after free", "thread %d uses a dead mutex or condition variable in %s",
+                   running->number, place_text(place));
+    return self;
+}
+
+static void set_up(const void *address, uint32_t place)
+{
+    object *self = use(address, true, place);
+    *self = (object){.slot = self->slot};
+}
+
+static bool begin_life(uint32_t *life, uint32_t place)
+{
+    set_up(life, place);
+    *life = ALIVE;
+    undestroyed++;
+    return true;
+}
+
+static void end_life(uint32_t *life, uint32_t place)
+{
+    use_living(life, true, place);
+    for (int i = 0; i < thread_count; i++) {
+        const obstacle *awaits = &threads[i].awaits;
+        if ((awaits->mutex && &awaits->mutex->life == life) ||
+            (awaits->cond && &awaits->cond->life == life))
+            model_fail("use after free", "thread %d still waits on what is destroyed in %s", i,
+                       place_text(place));
+    }
+    *life = DESTROYED;
+    undestroyed--;
+}
+
+bool sync_mutex_init(sync_mutex *mutex)
+{
+    mutex->owner = 0;
+    return begin_life(&mutex->life, CALLER);
+}
+
+void sync_mutex_destroy(sync_mutex *mutex)
+{
+    if (mutex->owner != 0)
+        model_fail("misused lock", "a locked mutex is destroyed in %s", place_text(CALLER));
+    end_life(&mutex->life, CALLER);
+}
+
+static bool holds(const sync_mutex *mutex) { return mutex->owner == running->number + 1; }
+
+static void take(sync_mutex *mutex, uint32_t place)
+{
+    acquire(&use_living(&mutex->life, false, place)->last_change);
+    mutex->owner = running->number + 1;
+    running->locks_held++;
+}
+
+static void give_up(sync_mutex *mutex, uint32_t place)
+{
+    object *self = use_living(&mutex->life, false, place);
+    if (!holds(mutex))
+        model_fail("misused lock", "thread %d does not hold the mutex in %s", running->number,
+                   place_text(place));
+    release(&self->last_change);
+    mutex->owner = 0;
+    running->locks_held--;
+}
+
+void sync_lock(sync_mutex *mutex)
+{
+    use_living(&mutex->life, false, CALLER);
+    await_turn("lock", CALLER, (obstacle){.mutex = mutex});
+    take(mutex, CALLER);
+}
+
+void sync_unlock(sync_mutex *mutex)
+{
+    if (tracing)
+        trace_operation("unlock", CALLER);
+    give_up(mutex, CALLER);
+}
+
+bool sync_cond_init(sync_cond *cond) { return begin_life(&cond->life, CALLER); }
+
+void sync_cond_destroy(sync_cond *cond) { end_life(&cond->life, CALLER); }
+
+void sync_broadcast(sync_cond *cond)
+{
+    const sync_mutex *partner = use_living(&cond->life, false, CALLER)->partner;
+    if (!partner || !holds(partner))
+        await_turn("broadcast", CALLER, (obstacle){0});
+    else if (tracing)
+        trace_operation("broadcast", CALLER);
+    use_living(&cond->life, false, CALLER);
+    for (int i = 0; i < thread_count; i++)
+        if (threads[i].awaits.cond == cond)
+            threads[i].awaits.cond = NULL;
+}
+
+static bool is_in_time(int64_t until)
+{
+    bool in_time = until > clock_peek();
+    observe(in_time);
+    return in_time;
+}
+
+bool sync_wait(sync_cond *cond, sync_mutex *mutex, int64_t until)
+{
+    await_turn("wait", CALLER, (obstacle){0});
+    use_living(&cond->life, false, CALLER)->partner = mutex;
+    give_up(mutex, CALLER);
+    await_turn("wake", CALLER, (obstacle){.mutex = mutex, .cond = cond, .until = until});
+    take(mutex, CALLER);
+    return is_in_time(until);
+}
+
+static uint64_t value_of(const void *atom, size_t size)
+{
+    return size == sizeof(uint32_t) ? *(const uint32_t *)atom : *(const uint64_t *)atom;
+}
+
+static void set_value(void *atom, size_t size, uint64_t value)
+{
+    if (size == sizeof(uint32_t))
+        *(uint32_t *)atom = (uint32_t)value;
+    else
+        *(uint64_t *)atom = value;
+}
+
+void atom_init(void *atom, size_t size, uint64_t value)
+{
+    set_up(atom, CALLER);
+    set_value(atom, size, value);
+}
+
+uint64_t atom_load(const void *atom, size_t size)
+{
+    await_turn("load", CALLER, (obstacle){0});
+    acquire(&use(atom, false, CALLER)->last_change);
+    return value_of(atom, size);
+}
+
+uint64_t atom_modify(void *atom, size_t size, atom_change change, uint64_t operand)
+{
+    static const char *const names[] = {"store", "add", "sub", "or", "and"};
+    await_turn(names[change], CALLER, (obstacle){0});
+    history *last_change = &use(atom, false, CALLER)->last_change;
+    if (change == ATOM_STORE)
+        observe(last_change->digest); /* it acquires nothing, but the order of stores counts */
+    else
+        acquire(last_change);
+    release(last_change);
+    uint64_t old = value_of(atom, size);
+    const uint64_t results[] = {operand, old + operand, old - operand, old | operand,
+                                old & operand};
+    set_value(atom, size, results[change]);
+    return old;
+}
+
+bool atom_swap_if(void *atom, size_t size, void *expected, uint64_t value)
+{
+    await_turn("swap if", CALLER, (obstacle){0});
+    history *last_change = &use(atom, false, CALLER)->last_change;
+    acquire(last_change);
+    if (memcmp(atom, expected, size) != 0) {
+        memcpy(expected, atom, size);
+        return false;
+    }
+    release(last_change);
+    set_value(atom, size, value);
+    return true;
+}
+
+/* Only the last look of a poll has any effect, and others may run for any time before it. */
+bool crew__poll(bool (*ready)(const void *), const void *subject, int64_t ns)
+{
+    (void)ns;
+    await_turn("poll", CALLER, (obstacle){.yields = true});
+    return ready(subject);
+}
+
+bool model_await(const sync_word *word, int64_t until)
+{
+    await_turn("await", CALLER, (obstacle){.word = word, .until = until});
+    acquire(&use(word, false, CALLER)->last_change);
+    return word->value != 0;
+}

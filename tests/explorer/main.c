@@ -1,0 +1,186 @@
+/* The command line of the schedule explorer. */
+#include "report.h"
+#include "scenarios/stage.h"
+#include "search.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { MOST_SCENARIOS = 256, NAME_BYTES = 128, EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "usage: explorer [OPTION]... [PATTERN]...\n"
+    "Searches the scenarios whose names match a pattern; all by default.\n"
+    "  --preemptions N    bound of the exhaustive search (2)\n"
+    "  --injections N     spurious wake-ups and clock jumps in one of its schedules (1)\n"
+    "  --effort N         multiplies the number of random schedules (1)\n"
+    "  --seed N           of the random schedules (1)\n"
+    "  --deep             3 preemptions and an effort of 30\n"
+    "  --part I --of N    take every Nth scenario, starting with the Ith\n"
+    "  --keep-going       go on to the next scenario after a failure\n"
+    "  --replay SCHEDULE  run that one schedule, and print each step\n"
+    "  --list             print the names\n";
+
+static struct {
+    const char *program;
+    int preemptions, injections, effort, seed, part, parts;
+    bool keep_going, replay, list;
+    char **patterns;
+} settings = {.preemptions = 2, .injections = 1, .effort = 1, .seed = 1, .part = 1, .parts = 1};
+
+static const scenario *scenarios[MOST_SCENARIOS];
+static int scenario_count;
+
+static struct {
+    int searches, failures;
+    long exhaustive, merged, random;
+} totals;
+
+static _Noreturn void refuse(const char *problem, const char *text)
+{
+    fprintf(stderr, "explorer: %s%s\n", problem, text);
+    exit(EXIT_USAGE);
+}
+
+void scenario_add(const scenario *self)
+{
+    if (scenario_count == MOST_SCENARIOS)
+        refuse("too many scenarios to add ", self->name);
+    scenarios[scenario_count++] = self;
+}
+
+static int number_in(const char *text, int least, int most)
+{
+    char *end = NULL;
+    errno = 0;
+    long number = strtol(text, &end, 10);
+    if (errno == 0 && end != text && !*end && number >= least && number <= most)
+        return (int)number;
+    fprintf(stderr, "explorer: '%s' is not a number from %d to %d\n", text, least, most);
+    exit(EXIT_USAGE);
+}
+
+static void read_settings(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"preemptions", required_argument, NULL, 'p'},
+        {"injections", required_argument, NULL, 'i'},
+        {"effort", required_argument, NULL, 'e'},
+        {"seed", required_argument, NULL, 's'},
+        {"deep", no_argument, NULL, 'd'},
+        {"part", required_argument, NULL, 'a'},
+        {"of", required_argument, NULL, 'o'},
+        {"keep-going", no_argument, NULL, 'k'},
+        {"replay", required_argument, NULL, 'r'},
+        {"list", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        switch (option) {
+        case 'p': settings.preemptions = number_in(optarg, 0, MOST_DISTURBANCES); break;
+        case 'i': settings.injections = number_in(optarg, 0, MOST_DISTURBANCES); break;
+        case 'e': settings.effort = number_in(optarg, 0, 10000); break;
+        case 's': settings.seed = number_in(optarg, 0, INT_MAX); break;
+        case 'a': settings.part = number_in(optarg, 1, MOST_SCENARIOS); break;
+        case 'o': settings.parts = number_in(optarg, 1, MOST_SCENARIOS); break;
+        case 'k': settings.keep_going = true; break;
+        case 'l': settings.list = true; break;
+        case 'd':
+            settings.preemptions = 3;
+            settings.effort = 30;
+            break;
+        case 'r':
+            if (!schedule_parse(optarg))
+                refuse("not a schedule: ", optarg);
+            settings.replay = true;
+            break;
+        case 'h': fputs(usage, stdout); exit(EXIT_SUCCESS);
+        default: fputs(usage, stderr); exit(EXIT_USAGE);
+        }
+    }
+    if (settings.part > settings.parts)
+        refuse("--part is greater than --of", "");
+    settings.program = argv[0];
+    settings.patterns = &argv[optind];
+}
+
+static bool is_wanted(const char *name)
+{
+    for (char **pattern = settings.patterns; *pattern; pattern++)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return !settings.patterns[0];
+}
+
+static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
+
+static bool explore(performance *show, const char *name)
+{
+    const scenario *script = show->script;
+    search exhaustive = {.main = perform, .arg = show};
+    search random = exhaustive;
+    long runs = script->random_runs > 0 ? script->random_runs : DEFAULT_RANDOM_RUNS;
+    double began = cpu_seconds();
+    bool passed = (script->random_runs > 0 ||
+                   search_exhaustively(&exhaustive, settings.preemptions, settings.injections)) &&
+                  search_randomly(&random, runs * settings.effort, (uint64_t)settings.seed);
+    if (!passed) {
+        printf("Replay: %s %s --replay ", settings.program, name);
+        schedule_print();
+        printf("\n");
+    }
+    printf("%-62s %10ld %9ld %8ld %7.2f%s\n", name, exhaustive.finished, exhaustive.merged,
+           random.finished, cpu_seconds() - began, passed ? "" : "  FAILED");
+    totals.exhaustive += exhaustive.finished;
+    totals.merged += exhaustive.merged;
+    totals.random += random.finished;
+    return passed;
+}
+
+static bool replay(performance *show)
+{
+    tracing = true;
+    bool passed = search_replay(&(search){.main = perform, .arg = show});
+    if (passed)
+        puts("This schedule passes.");
+    return passed;
+}
+
+static void visit(const scenario *script, bool spins)
+{
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "%s/%s", script->name, spins ? "spin" : "sleep");
+    if ((!is_wanted(name) && !is_wanted(script->name)) ||
+        (totals.failures > 0 && !settings.keep_going))
+        return;
+    performance show = {script, spins};
+    if (totals.searches++ == 0 && !settings.list && !settings.replay)
+        printf("%-62s %10s %9s %8s %7s\n", "schedules of", "exhaustive", "merged", "random", "s");
+    if (settings.list)
+        puts(name);
+    else
+        totals.failures += !(settings.replay ? replay(&show) : explore(&show, name));
+}
+
+int main(int argc, char **argv)
+{
+    read_settings(argc, argv);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    scheduler_init();
+    for (int i = settings.part - 1; i < scenario_count; i += settings.parts) {
+        visit(scenarios[i], false);
+        visit(scenarios[i], true);
+    }
+    if (totals.searches == 0)
+        refuse("no scenario matches; see --list", "");
+    if (!settings.list && !settings.replay)
+        printf("%-62s %10ld %9ld %8ld %7.2f\n%d searches, %d failed\n", "total", totals.exhaustive,
+               totals.merged, totals.random, cpu_seconds(), totals.searches, totals.failures);
+    return totals.failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,95 @@
+#include "report.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { TEXT_BYTES = 512, MOST_STEPS_TRACED = 2000 };
+
+bool tracing;
+
+static void read_line(FILE *from, char line[TEXT_BYTES], const char *ends)
+{
+    if (!fgets(line, TEXT_BYTES, from))
+        line[0] = '\0';
+    line[strcspn(line, ends)] = '\0';
+}
+
+/* addr2line gives a function and a line for each level of inlining, innermost first. */
+static void describe(uint32_t place, FILE *to)
+{
+    char command[TEXT_BYTES];
+    snprintf(command, sizeof command, "addr2line -fis -e /proc/%d/exe %#x", (int)getpid(), place);
+    FILE *names = popen(command, "r");
+    int levels = 0;
+    while (names) {
+        char function[TEXT_BYTES];
+        char line[TEXT_BYTES];
+        read_line(names, function, "\n");
+        read_line(names, line, " \n");
+        if (!line[0])
+            break;
+        fprintf(to, "%s%s (%s)", levels++ > 0 ? " < " : "", function, line);
+    }
+    if (names)
+        pclose(names);
+    if (levels == 0)
+        fprintf(to, "%#x", place);
+}
+
+const char *place_text(uint32_t place)
+{
+    static char texts[2][TEXT_BYTES];
+    static int turn;
+    char *text = texts[turn ^= 1];
+    FILE *to = fmemopen(text, TEXT_BYTES, "w");
+    if (!to)
+        return "an unknown place";
+    describe(place, to);
+    fclose(to);
+    return text;
+}
+
+static void print_operation(const model_thread *thread, const char *operation, uint32_t place)
+{
+    printf("thread %d  %-9s  %s\n", thread->number, operation, place ? place_text(place) : "");
+}
+
+void trace_operation(const char *operation, uint32_t place)
+{
+    printf("       ");
+    print_operation(running, operation, place);
+}
+
+void trace_move(move made)
+{
+    if (made.kind == MOVE_CLOCK && made.index == 0)
+        return;
+    if (made.preempts)
+        printf("       -- thread %d is preempted\n", running->number);
+    printf("%5d  ", scheduler_steps());
+    const model_thread *thread = &threads[made.index % MOST_THREADS];
+    switch ((move_kind)made.kind) {
+    case MOVE_RUN: print_operation(thread, thread->operation, thread->place); break;
+    case MOVE_SPURIOUS: print_operation(thread, "spurious", thread->place); break;
+    case MOVE_TIMEOUT: print_operation(thread, "time out", thread->place); break;
+    case MOVE_IDLE: puts("-- every thread is blocked until the next instant"); break;
+    case MOVE_CLOCK: puts("-- the next instant comes"); break;
+    case MOVE_VALUE: printf("-- the scenario chooses %d\n", made.index); break;
+    }
+    if (scheduler_steps() >= MOST_STEPS_TRACED) {
+        puts("       -- the rest is not shown");
+        tracing = false;
+    }
+}
+
+void report_failure(const char *kind, const char *format, va_list arguments)
+{
+    printf("FAILURE: %s: ", kind);
+    vprintf(format, arguments);
+    printf("\nEach thread's latest or awaited operation:\n");
+    for (int i = 0; i < thread_count; i++) {
+        printf("  ");
+        print_operation(&threads[i], threads[i].operation, threads[i].place);
+    }
+}

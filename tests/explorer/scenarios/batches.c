@@ -1,0 +1,138 @@
+/* crew_for and crew_map. */
+#include "batches.h"
+
+static void run_item(items *work, size_t index)
+{
+    expect(model_locks_held() == 0 && ++work->runs[index] == 1);
+    if (work->each)
+        work->each(work->stage, index);
+}
+
+static void run_range(size_t begin, size_t end, int slot, void *context)
+{
+    items *work = context;
+    expect(end == begin + 1 && slot < MOST_ITEMS);
+    work->in_slot[slot]++;
+    run_item(work, begin);
+}
+
+crew_status checked_for(crew_queue *queue, items work)
+{
+    crew_status status = crew_for(queue, work.count, 1, run_range, &work);
+    for (size_t i = 0; i < work.count; i++)
+        expect(work.runs[i] == 1 || status != CREW_OK);
+    return status;
+}
+
+static crew_result map_item(size_t index, void *context)
+{
+    items *work = context;
+    run_item(work, index);
+    return index == work->failing ? crew_fail(PROBE_ERROR) : crew_ok(NULL);
+}
+
+static void note_progress(size_t done, size_t count, void *context)
+{
+    items *work = context;
+    expect(done > work->reported && done <= count);
+    work->reported = done;
+}
+
+crew_status checked_map(crew_queue *queue, items work)
+{
+    crew_result results[MOST_ITEMS];
+    crew_map_options options = {.on_progress = note_progress};
+    crew_status status = crew_map(queue, work.count, map_item, &work, &options, results).status;
+    size_t ran = 0;
+    for (size_t i = 0; i < work.count; i++) {
+        crew_status if_run = i == work.failing ? CREW_FAILED : CREW_OK;
+        expect(results[i].status == (work.runs[i] ? if_run : CREW_CANCELLED));
+        expect(!work.runs[i] || ran++ == i);
+    }
+    expect(work.reported == ran && (ran == work.count || status != CREW_OK));
+    expect((status == CREW_FAILED) == (ran > work.failing));
+    return status;
+}
+
+SCENARIO(the_caller_of_for_races_a_worker, .workers = 2)
+{
+    expect_ok(checked_for(s->queue, (items){.count = 2}));
+}
+
+SCENARIO(a_failure_in_map_races_the_other_carrier, .workers = 2)
+{
+    expect(checked_map(s->queue, (items){.count = 3, .failing = 1}) == CREW_FAILED);
+}
+
+SCENARIO(map_races_cancel_all, .workers = 1)
+{
+    spawn(s, cancel_all_jobs);
+    crew_status status = checked_map(s->queue, (items){.count = 2, .failing = NO_ITEM});
+    expect(status == CREW_OK || status == CREW_CANCELLED);
+}
+
+static void send_rival(stage *s, size_t index)
+{
+    if (index == 0)
+        expect_ok(post(s->side, &s->jobs[0]));
+    else
+        expect(s->jobs[0].runs == 1);
+}
+
+SCENARIO(map_gives_way_to_a_higher_priority, .workers = 1, .jobs = 1)
+{
+    create_side(s, (crew_queue_options){.priority = 1});
+    items work = {.stage = s, .count = 2, .failing = NO_ITEM, .each = send_rival};
+    expect_ok(checked_map(s->queue, work));
+}
+
+static void interfere(stage *s)
+{
+    crew_queue_pause(s->queue);
+    expect_ok(post(s->queue, &s->jobs[0]));
+    crew_queue_resume(s->queue);
+}
+
+SCENARIO(for_steps_aside_for_pause_and_a_job, .workers = 1, .jobs = 1)
+{
+    spawn(s, interfere);
+    expect_ok(checked_for(s->queue, (items){.count = 3}));
+}
+
+static void run_inner_for(stage *s, size_t index)
+{
+    (void)index;
+    expect_ok(checked_for(s->queue, (items){.count = 2}));
+}
+
+SCENARIO(batches_nest, .workers = 1, .limit = 2)
+{
+    expect_ok(checked_for(s->queue, (items){.stage = s, .count = 2, .each = run_inner_for}));
+}
+
+static void map_on_side(probe *self)
+{
+    expect_ok(checked_map(self->stage->side, (items){.count = 2, .failing = NO_ITEM}));
+}
+
+SCENARIO(a_nested_batch_waits_for_a_permit, .workers = 2, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){.limit = 1});
+    occupy(s->side, &s->jobs[0]);
+    s->jobs[1].body = map_on_side;
+    expect_ok(post(s->queue, &s->jobs[1]));
+    finish_first_job(s);
+}
+
+static void detach_side(stage *s, size_t index)
+{
+    if (index == 1)
+        expect_ok(crew_queue_detach(s->side));
+}
+
+SCENARIO(an_item_detaches_its_queue, .workers = 1)
+{
+    create_side(s, (crew_queue_options){.limit = 2});
+    expect_ok(checked_for(s->side, (items){.stage = s, .count = 2, .each = detach_side}));
+    destroy_pool(s);
+}

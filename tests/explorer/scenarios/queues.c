@@ -1,0 +1,132 @@
+/* A queue's life, its room, and its notices. */
+#include "stage.h"
+
+SCENARIO(queue_destroy_races_its_jobs, .workers = 2, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){0});
+    expect_ok(post(s->side, &s->jobs[0]));
+    expect_ok(submit(s->side, owning(&s->jobs[1])));
+    let_go(&s->jobs[1]);
+    expect_ok(crew_queue_destroy(s->side));
+    expect(s->jobs[0].runs == 1 && s->jobs[1].values_freed == 1);
+}
+
+SCENARIO(detach_races_cancel_and_destroy, .workers = 1, .jobs = 1)
+{
+    create_side(s, (crew_queue_options){0});
+    expect_ok(submit(s->side, owning(&s->jobs[0])));
+    spawn(s, cancel_first_job);
+    expect_ok(crew_queue_detach(s->side));
+    destroy_pool(s);
+}
+
+static void detach_side(probe *self) { expect_ok(crew_queue_detach(self->stage->side)); }
+
+SCENARIO(a_job_detaches_its_queue_during_its_own_submit, .workers = 2, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){.limit = 1, .capacity = 1});
+    expect_ok(post(s->side, &s->jobs[0]));
+    s->jobs[1].body = detach_side;
+    expect_ok(post(s->side, &s->jobs[1]));
+}
+
+static void pause_and_resume(stage *s)
+{
+    crew_queue_pause(s->queue);
+    crew_queue_resume(s->queue);
+}
+
+SCENARIO(resume_races_submit, .workers = 1, .jobs = 2)
+{
+    spawn(s, pause_and_resume);
+    expect_ok(post(s->queue, &s->jobs[0]));
+    expect_ok(post(s->queue, &s->jobs[1]));
+}
+
+SCENARIO(a_full_queue_holds_up_no_other, .workers = 2, .limit = 1, .jobs = 3)
+{
+    create_side(s, (crew_queue_options){.priority = -1});
+    occupy(s->queue, &s->jobs[0]);
+    expect_ok(post(s->queue, &s->jobs[1]));
+    expect_ok(submit(s->side, &s->jobs[2]));
+    expect_ok(crew_join(s->jobs[2].future).status);
+    finish_first_job(s);
+}
+
+static void post_second_job(stage *s) { expect_ok(post(s->queue, &s->jobs[1])); }
+
+SCENARIO(two_submitters_wait_for_room, .workers = 1, .capacity = 1, .jobs = 3)
+{
+    expect_ok(post(s->queue, &s->jobs[0]));
+    spawn(s, post_second_job);
+    expect_ok(post(s->queue, &s->jobs[2]));
+}
+
+static void close_queue(stage *s) { crew_queue_close(s->queue); }
+
+SCENARIO(close_wakes_a_blocked_submitter, .workers = 1, .capacity = 1, .jobs = 2)
+{
+    occupy(s->queue, &s->jobs[0]);
+    spawn(s, close_queue);
+    expect(submit(s->queue, owning(&s->jobs[1])) == CREW_CLOSED);
+    finish_first_job(s);
+}
+
+SCENARIO(a_timed_wait_for_room_races_room_and_close, .workers = 1, .capacity = 1, .jobs = 2)
+{
+    occupy(s->queue, &s->jobs[0]);
+    s->jobs[1].options.admit_by = in_ms(1);
+    spawn(s, close_queue);
+    finish_first_job(s);
+    crew_status status = submit(s->queue, owning(&s->jobs[1]));
+    expect(status == CREW_OK || status == CREW_CLOSED || status == CREW_FULL);
+    crew_stats stats;
+    expect_ok(crew_queue_stats(s->queue, &stats));
+    expect(stats.refused == (status != CREW_OK) && stats.accepted + stats.refused == 2);
+}
+
+SCENARIO(cancel_gives_its_room_to_a_blocked_submitter, .workers = 1, .capacity = 1, .jobs = 2)
+{
+    s->jobs[0].options.start_at = distant();
+    expect_ok(submit(s->queue, &s->jobs[0]));
+    spawn(s, cancel_first_job);
+    post_second_job(s);
+}
+
+SCENARIO(a_room_notice_races_room_and_close, .workers = 1, .capacity = 1, .jobs = 1)
+{
+    expect_ok(post(s->queue, &s->jobs[0]));
+    if (model_choose(2))
+        spawn(s, close_queue);
+    expect_ok(crew_queue_when_room(s->queue, &s->future));
+    if (crew_join(s->future).status == CREW_OK)
+        expect(s->jobs[0].runs == 1);
+    else
+        expect(s->actor_count == 1);
+}
+
+static void cancel_notice(stage *s) { s->count = crew_cancel(s->future); }
+
+SCENARIO(an_idle_notice_races_cancel_and_detach, .workers = 1, .jobs = 1)
+{
+    create_side(s, (crew_queue_options){0});
+    expect_ok(post(s->side, &s->jobs[0]));
+    expect_ok(crew_queue_when_idle(s->side, &s->future));
+    spawn(s, cancel_notice);
+    expect_ok(crew_queue_detach(s->side));
+    crew_status status = crew_join(s->future).status;
+    expect(status == CREW_CANCELLED || s->jobs[0].runs == 1);
+    join_actors(s);
+    expect(status == (s->count ? CREW_CANCELLED : CREW_OK));
+}
+
+SCENARIO(cancel_all_races_submit_and_start, .workers = 1, .jobs = 3)
+{
+    s->jobs[0].may_not_run = s->jobs[2].may_not_run = true;
+    expect_ok(submit(s->queue, owning(&s->jobs[0])));
+    spawn(s, cancel_all_jobs);
+    post_second_job(s);
+    expect_ok(submit(s->queue, &s->jobs[2]));
+    expect_ok(crew_queue_wait_idle(s->queue));
+    expect(crew_is_settled(s->jobs[0].future) && crew_is_settled(s->jobs[2].future));
+}

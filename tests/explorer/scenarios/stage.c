@@ -1,0 +1,237 @@
+#include "stage.h"
+
+static void count_unread_failure(crew_result result, void *context)
+{
+    stage *s = context;
+    expect(model_locks_held() == 0 && result.error == PROBE_ERROR);
+    sync_add(&s->unread_failures, 1);
+}
+
+void create_pool(stage *s, crew_pool_options options)
+{
+    options.never_spin = !s->spins;
+    options.on_unread_failure = count_unread_failure;
+    options.context = s;
+    expect_ok(crew_pool_create(&options, &s->pool));
+    s->queue = crew_pool_queue(s->pool);
+}
+
+void destroy_pool(stage *s)
+{
+    expect_ok(crew_pool_destroy(s->pool));
+    s->pool = NULL;
+}
+
+void destroy_loop(stage *s)
+{
+    expect_ok(crew_loop_destroy(s->loop));
+    s->loop = NULL;
+}
+
+void create_side(stage *s, crew_queue_options options)
+{
+    expect_ok(crew_queue_create(s->pool, &options, &s->side));
+}
+
+static void *run_actor(void *arg)
+{
+    const actor *self = arg;
+    self->act(self->stage);
+    return NULL;
+}
+
+void spawn(stage *s, void (*act)(stage *s))
+{
+    expect(s->actor_count < MOST_ACTORS);
+    actor *next = &s->actors[s->actor_count++];
+    *next = (actor){.stage = s, .act = act};
+    expect(crew__thread_start(&next->thread, run_actor, next, 0, false));
+}
+
+void join_actors(stage *s)
+{
+    while (s->actor_count > 0)
+        crew__thread_join(s->actors[--s->actor_count].thread);
+}
+
+static crew_result run_job(void *arg)
+{
+    probe *self = arg;
+    expect(model_locks_held() == 0);
+    expect(++self->runs == 1 && self->args_freed == 0);
+    int64_t due = self->options.start_at.ns;
+    if (due != 0)
+        expect(due <= crew__clock());
+    if (self->is_held) {
+        open_gate(&self->started);
+        await_gate(&self->may_finish);
+    }
+    if (self->body)
+        self->body(self);
+    crew_result result = self->fails ? crew_fail(PROBE_ERROR) : crew_ok(NULL);
+    result.value = self->options.free_value ? &self->values_freed : NULL;
+    return result;
+}
+
+static void run_task(void *arg) { run_job(arg); }
+
+static crew_result run_continuation(crew_result source, void *arg)
+{
+    probe *self = arg;
+    self->source = source;
+    if (source.value && !self->options.free_value) {
+        expect(*(int *)source.value == 0);
+        run_job(self);
+        return source;
+    }
+    return run_job(self);
+}
+
+static crew_status note(probe *job, crew_status status)
+{
+    job->accepted = status == CREW_OK;
+    return status;
+}
+
+crew_status post(crew_queue *queue, probe *job)
+{
+    return note(job, crew_post(queue, run_task, job));
+}
+
+crew_status post_microtask(crew_loop *loop, probe *job)
+{
+    return note(job, crew_loop_microtask(loop, run_task, job));
+}
+
+crew_status submit(crew_queue *queue, probe *job)
+{
+    return note(job, crew_submit_with(queue, run_job, job, &job->options, &job->future));
+}
+
+crew_status chain(crew_future *source, crew_queue *queue, probe *job)
+{
+    return note(job, crew_then(source, queue, run_continuation, job, &job->options, &job->future));
+}
+
+crew_status push(crew_stream *stream, probe *job)
+{
+    return note(job, crew_stream_push(stream, run_job, job, &job->options));
+}
+
+static void free_probe_arg(void *arg)
+{
+    probe *self = arg;
+    expect(model_locks_held() == 0 && ++self->args_freed == 1);
+}
+
+void free_probe_value(void *value) { expect(model_locks_held() == 0 && ++*(int *)value == 1); }
+
+probe *owning(probe *job)
+{
+    job->options.free_arg = free_probe_arg;
+    job->options.free_value = free_probe_value;
+    return job;
+}
+
+void occupy(crew_queue *queue, probe *job)
+{
+    model_focus(false);
+    job->is_held = true;
+    expect_ok(submit(queue, job));
+    await_gate(&job->started);
+    model_await_quiet();
+    model_focus(true);
+}
+
+bool cancel(probe *job)
+{
+    bool cancelled = crew_cancel(job->future);
+    if (cancelled) {
+        expect(!job->cancelled);
+        job->cancelled = true;
+    }
+    return cancelled;
+}
+
+void let_go(probe *job)
+{
+    crew_release(job->future);
+    job->future = NULL;
+}
+
+void cancel_first_job(stage *s) { cancel(&s->jobs[0]); }
+void finish_first_job(stage *s) { open_gate(&s->jobs[0].may_finish); }
+void cancel_all_jobs(stage *s) { crew_queue_cancel_all(s->queue); }
+void settle_promise(stage *s) { crew_promise_settle(s->promise, crew_ok(NULL)); }
+
+/* Destroy wakes every worker, so a lost wake-up has to be looked for before it. */
+static void expect_no_work_is_left(const probe *job)
+{
+    if (!job->accepted || job->may_not_run)
+        return;
+    if ((!job->cancelled && job->runs == 0) || (job->future && !crew_is_settled(job->future)))
+        model_fail("lost wake-up", "job %d is unfinished, and no thread can move",
+                   (int)(job - job->stage->jobs));
+}
+
+static void release_future(probe *job)
+{
+    if (!job->future)
+        return;
+    expect(job->accepted && crew_is_settled(job->future));
+    crew_status status = crew_join(job->future).status;
+    if (job->runs == 0)
+        expect(status == CREW_CANCELLED || (status == CREW_EXPIRED && !job->cancelled));
+    else if (!job->source.value)
+        expect(status == (job->fails ? CREW_FAILED : CREW_OK));
+    let_go(job);
+}
+
+static void expect_freed_once(const probe *job)
+{
+    expect(job->runs == 0 || (job->accepted && !job->cancelled));
+    expect(job->args_freed == (job->accepted && job->options.free_arg));
+    expect(job->values_freed == (job->runs > 0 && job->options.free_value));
+}
+
+static void strike(stage *s)
+{
+    for (int i = 0; i < s->jobs_used; i++)
+        expect_no_work_is_left(&s->jobs[i]);
+    expect_ok(crew_stream_destroy(s->stream));
+    destroy_loop(s);
+    destroy_pool(s);
+    crew_release(s->future);
+    for (int i = 0; i < s->jobs_used; i++)
+        release_future(&s->jobs[i]);
+    for (int i = 0; i < s->jobs_used; i++)
+        expect_freed_once(&s->jobs[i]);
+}
+
+void *perform(void *arg)
+{
+    const performance *show = arg;
+    const scenario *script = show->script;
+    probe *jobs = crew__heap_alloc((size_t)script->jobs * sizeof *jobs);
+    stage s = {.spins = show->spins, .jobs = jobs, .jobs_used = script->jobs};
+    for (int i = 0; i < script->jobs; i++)
+        jobs[i] = (probe){.stage = &s};
+    model_set_cpus(s.spins ? 2 : 1);
+    if (script->workers > 0)
+        create_pool(&s, (crew_pool_options){.workers = script->workers,
+                                            .limit = script->limit,
+                                            .capacity = script->capacity});
+    if (script->loop)
+        expect_ok(crew_loop_create(&s.loop));
+    model_await_quiet();
+
+    model_focus(true);
+    script->run(&s);
+    join_actors(&s);
+    model_await_quiet();
+    model_focus(false);
+
+    strike(&s);
+    crew__heap_free(jobs);
+    return NULL;
+}

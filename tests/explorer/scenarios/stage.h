@@ -1,0 +1,132 @@
+/* What every scenario starts with, and the jobs that it submits.
+ *
+ * A scenario keeps its state on the stage or on its stack, never in a static. Its plain accesses
+ * are checked for races as the library's are, so reading what a job wrote tests visibility. */
+#ifndef EXPLORER_STAGE_H
+#define EXPLORER_STAGE_H
+
+#include "../model.h"
+
+#include <crew/crew.h>
+
+enum { MOST_ACTORS = 3, DEFAULT_RANDOM_RUNS = 1000, PROBE_ERROR = 7 };
+
+typedef struct stage stage;
+
+/* A job that counts what happens to it. After the scenario, and before anything is destroyed, an
+ * accepted one must have run and settled. In the end its argument and value were freed once. */
+typedef struct probe {
+    stage *stage;
+    crew_job_options options;
+    void (*body)(struct probe *self);
+    bool fails;
+    bool may_not_run;
+    bool is_held; /* it waits for `may_finish` before its body */
+    sync_word started;
+    sync_word may_finish;
+
+    crew_future *future; /* the stage releases it, if it is not NULL by then */
+    crew_result source;  /* what a continuation was given */
+    crew_status outcome; /* for the body to set */
+    bool accepted;
+    bool cancelled;
+    int runs;
+    int args_freed;
+    int values_freed;
+} probe;
+
+typedef struct actor {
+    stage *stage;
+    void (*act)(stage *s);
+    sync_thread thread;
+} actor;
+
+/* The stage destroys the stream, the loop and the pool, unless the scenario has set them to NULL. */
+struct stage {
+    bool spins;
+    crew_pool *pool;
+    crew_queue *queue; /* the pool's own */
+    crew_queue *side;  /* for the scenario to create */
+    crew_loop *loop;
+    crew_stream *stream;
+    crew_promise *promise;
+    crew_future *future;
+    sync_word signal;
+    sync_word unread_failures;
+    int count;
+    actor actors[MOST_ACTORS];
+    int actor_count;
+    probe *jobs;
+    int jobs_used;
+};
+
+typedef struct scenario {
+    const char *name;
+    void (*run)(stage *s);
+    int workers; /* 0: no pool */
+    int limit;
+    size_t capacity;
+    bool loop;
+    int jobs;         /* probes that it uses */
+    long random_runs; /* if not 0, it is too large to search exhaustively */
+} scenario;
+
+void scenario_add(const scenario *self);
+
+#define SCENARIO(title, ...)                                                                       \
+    static void title(stage *s);                                                                   \
+    __attribute__((constructor)) static void add_##title(void)                                     \
+    {                                                                                              \
+        static const scenario self = {.name = #title, .run = title, __VA_ARGS__};                  \
+        scenario_add(&self);                                                                       \
+    }                                                                                              \
+    static void title(stage *s)
+
+typedef struct performance {
+    const scenario *script;
+    bool spins;
+} performance;
+
+/* Thread 0 of a schedule. Takes a performance. */
+void *perform(void *arg);
+
+void create_pool(stage *s, crew_pool_options options);
+void destroy_pool(stage *s);
+void destroy_loop(stage *s);
+void create_side(stage *s, crew_queue_options options);
+
+/* Runs `act` on a new thread. */
+void spawn(stage *s, void (*act)(stage *s));
+void join_actors(stage *s);
+
+crew_status post(crew_queue *queue, probe *job);
+crew_status post_microtask(crew_loop *loop, probe *job);
+crew_status submit(crew_queue *queue, probe *job);
+crew_status chain(crew_future *source, crew_queue *queue, probe *job);
+crew_status push(crew_stream *stream, probe *job);
+
+/* Gives it a free_arg, and a value with a free_value. */
+probe *owning(probe *job);
+void free_probe_value(void *value);
+
+/* Submits it, and returns once it is running and waits for `may_finish`. The search leaves this
+ * set-up out. */
+void occupy(crew_queue *queue, probe *job);
+
+bool cancel(probe *job);
+void let_go(probe *job);
+
+/* For spawn. */
+void cancel_first_job(stage *s);
+void finish_first_job(stage *s);
+void cancel_all_jobs(stage *s);
+void settle_promise(stage *s);
+
+#define expect_ok(call) expect((call) == CREW_OK)
+
+static inline void open_gate(sync_word *gate) { sync_store(gate, 1); }
+static inline void await_gate(const sync_word *gate) { model_await(gate, NEVER); }
+static inline crew_deadline in_ms(int ms) { return (crew_deadline){model_instant(ms)}; }
+static inline crew_deadline distant(void) { return (crew_deadline){MODEL_DISTANT}; }
+
+#endif

@@ -1,0 +1,94 @@
+/* A stream's pushers, takers and jobs. */
+#include "stage.h"
+
+static void expect_next(stage *s, probe *job)
+{
+    crew_result result = crew_stream_next(s->stream);
+    expect(result.status == CREW_OK && result.value == &job->values_freed);
+    free_probe_value(result.value);
+}
+
+static void destroy_stream(stage *s)
+{
+    expect_ok(crew_stream_destroy(s->stream));
+    s->stream = NULL;
+}
+
+static void push_two_and_close(stage *s)
+{
+    for (int i = 0; i < 2; i++)
+        expect_ok(push(s->stream, owning(&s->jobs[i])));
+    crew_stream_close(s->stream);
+}
+
+SCENARIO(a_pusher_and_a_taker_share_a_window_of_one, .workers = 1, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, 1, &s->stream));
+    spawn(s, push_two_and_close);
+    expect_next(s, &s->jobs[0]);
+    expect_next(s, &s->jobs[1]);
+    expect(crew_stream_next(s->stream).status == CREW_CLOSED);
+    destroy_stream(s);
+}
+
+SCENARIO(results_come_in_push_order, .workers = 2, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, 2, &s->stream));
+    push_two_and_close(s);
+    expect_next(s, &s->jobs[0]);
+    expect_next(s, &s->jobs[1]);
+}
+
+static void close_stream(stage *s) { crew_stream_close(s->stream); }
+
+SCENARIO(close_wakes_a_pusher_that_waits_for_window_or_room, .workers = 1, .capacity = 1, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, (size_t)(1 + model_choose(2)), &s->stream));
+    s->jobs[0].is_held = true;
+    expect_ok(push(s->stream, &s->jobs[0]));
+    spawn(s, close_stream);
+    expect(push(s->stream, owning(&s->jobs[1])) == CREW_CLOSED);
+    finish_first_job(s);
+}
+
+static void take_one(stage *s)
+{
+    crew_result result = crew_stream_next(s->stream);
+    expect_ok(result.status);
+    free_probe_value(result.value);
+}
+
+SCENARIO(two_takers_get_one_result_each, .workers = 1, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, 2, &s->stream));
+    push_two_and_close(s);
+    spawn(s, take_one);
+    take_one(s);
+}
+
+SCENARIO(a_timed_next_and_destroy_race_the_jobs, .workers = 1, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, 2, &s->stream));
+    s->jobs[0].may_not_run = s->jobs[1].may_not_run = true;
+    push_two_and_close(s);
+    crew_result first = crew_stream_next_until(s->stream, in_ms(1));
+    if (first.status == CREW_OK)
+        free_probe_value(first.value);
+    destroy_stream(s);
+    expect(s->jobs[0].args_freed == 1 && s->jobs[1].args_freed == 1);
+}
+
+static void push_second_job(probe *self)
+{
+    crew_status status = push(self->stage->stream, owning(self + 1));
+    expect(status == CREW_OK || status == CREW_CLOSED);
+}
+
+SCENARIO(stream_destroy_races_a_push_by_its_own_job, .workers = 2, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, 2, &s->stream));
+    s->jobs[0].may_not_run = s->jobs[1].may_not_run = true;
+    s->jobs[0].body = push_second_job;
+    expect_ok(push(s->stream, &s->jobs[0]));
+    destroy_stream(s);
+}

@@ -1,0 +1,74 @@
+/* Timers, and the sleeper that keeps their time. */
+#include "stage.h"
+
+/* No time went by with every thread asleep once it was due. */
+static void expect_on_time(probe *self)
+{
+    expect(model_idled_until() <= self->options.start_at.ns);
+}
+
+static void set_timer(stage *s, probe *job, crew_deadline at)
+{
+    job->options.start_at = at;
+    job->may_not_run = at.ns == MODEL_DISTANT;
+    expect_ok(submit(s->queue, job));
+}
+
+SCENARIO(an_earlier_timer_moves_the_alarm, .workers = 2, .jobs = 2)
+{
+    s->jobs[1].body = expect_on_time;
+    set_timer(s, &s->jobs[0], distant());
+    set_timer(s, &s->jobs[1], in_ms(1));
+    expect_ok(crew_join(s->jobs[1].future).status);
+}
+
+SCENARIO(a_job_wakes_the_sleeper_that_keeps_time, .workers = 1, .jobs = 3)
+{
+    set_timer(s, &s->jobs[0], distant());
+    expect_ok(post(s->queue, &s->jobs[1]));
+    expect_ok(submit(s->queue, &s->jobs[2]));
+}
+
+SCENARIO(a_timer_fires_while_the_other_worker_is_busy, .workers = 2, .jobs = 2)
+{
+    s->jobs[0].is_held = true;
+    set_timer(s, &s->jobs[0], in_ms(1));
+    set_timer(s, &s->jobs[1], in_ms(2));
+    expect_ok(crew_join(s->jobs[1].future).status);
+    finish_first_job(s);
+}
+
+SCENARIO(a_wake_up_races_the_alarm, .workers = 1, .jobs = 3)
+{
+    set_timer(s, &s->jobs[0], in_ms(1));
+    expect_ok(post(s->queue, &s->jobs[1]));
+    expect_ok(crew_join(s->jobs[0].future).status);
+    expect_ok(post(s->queue, &s->jobs[2]));
+}
+
+SCENARIO(cancel_races_a_timer_and_wait_idle, .workers = 1, .jobs = 1)
+{
+    set_timer(s, owning(&s->jobs[0]), in_ms(1));
+    spawn(s, cancel_first_job);
+    expect_ok(crew_queue_wait_idle(s->queue));
+    expect(crew_is_settled(s->jobs[0].future));
+}
+
+SCENARIO(destroy_races_a_timer, .workers = 1, .jobs = 2)
+{
+    set_timer(s, owning(&s->jobs[0]), in_ms(1));
+    s->jobs[0].may_not_run = true;
+    expect_ok(post(s->queue, &s->jobs[1]));
+    destroy_pool(s);
+    expect(model_idled_until() == 0);
+}
+
+SCENARIO(expiry_races_cancel, .workers = 1, .jobs = 1)
+{
+    s->jobs[0].options.start_by = (crew_deadline){in_ms(1).ns - 1};
+    s->jobs[0].may_not_run = true;
+    expect_ok(submit(s->queue, owning(&s->jobs[0])));
+    spawn(s, cancel_first_job);
+    crew_join(s->jobs[0].future);
+    destroy_pool(s);
+}

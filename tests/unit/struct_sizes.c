@@ -1,0 +1,138 @@
+/* Programs compiled against older, shorter structs and newer, longer ones. */
+#include "scenes.h"
+
+enum { TAIL = 16 };
+
+/* A block of exactly `size` bytes, so that a sanitizer sees any access past it. */
+static void *resized(const void *original, size_t original_size, size_t size)
+{
+    void *copy = calloc(1, size);
+    ck_assert_ptr_nonnull(copy);
+    return memcpy(copy, original, size < original_size ? size : original_size);
+}
+
+#define END_OF(type, field) (offsetof(type, field) + sizeof((type *)NULL)->field)
+
+TEST(structs_that_may_grow_have_no_tail_padding)
+{
+    ck_assert_uint_eq(END_OF(crew_pool_options, allocator), sizeof(crew_pool_options));
+    ck_assert_uint_eq(END_OF(crew_queue_options, capacity), sizeof(crew_queue_options));
+    ck_assert_uint_eq(END_OF(crew_job_options, free_value), sizeof(crew_job_options));
+    ck_assert_uint_eq(END_OF(crew_stats, total_run_ns), sizeof(crew_stats));
+}
+
+/* In these three, round 0 is too short to hold the last option and round 1 has a zero tail. */
+TEST_EACH(pool_options_of_another_size_work, 2)
+{
+    counting_allocator memory;
+    crew_pool_options full = {.workers = 3, .allocator = counting_allocator_init(&memory)};
+    size_t size = _i ? sizeof full + TAIL : offsetof(crew_pool_options, allocator);
+    crew_pool_options *options = resized(&full, sizeof full, size);
+    crew_pool *pool = NULL;
+    assert_ok(crew_pool_create_sized(options, size, &pool));
+    free(options);
+    ck_assert_int_eq(crew_pool_workers(pool), 3);
+    ck_assert_int_eq(memory.allocations > 0, _i);
+    assert_ok(crew_pool_destroy(pool));
+}
+
+TEST_EACH(queue_options_of_another_size_work, 2)
+{
+    scene *s = BUSY_SCENE(.workers = 1);
+    crew_queue_options full = {.limit = 5, .capacity = 1};
+    size_t size = _i ? sizeof full + TAIL : offsetof(crew_queue_options, capacity);
+    crew_queue_options *options = resized(&full, sizeof full, size);
+    crew_queue *queue = NULL;
+    assert_ok(crew_queue_create_sized(s->pool, options, size, &queue));
+    free(options);
+    assert_ok(TRY_SUBMIT(queue, return_arg, NULL, .weight = 5));
+    assert_status(TRY_SUBMIT(queue, return_arg, NULL, .admit_by = crew_now()),
+                  _i ? CREW_FULL : CREW_OK);
+    scene_end(s);
+}
+
+TEST_EACH(job_options_of_another_size_work, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    atomic_int freed = 0;
+    crew_job_options full = {.start_at = crew_in_ms(2), .free_value = count_task};
+    size_t size = _i ? sizeof full + TAIL : offsetof(crew_job_options, free_value);
+    crew_job_options *options = resized(&full, sizeof full, size);
+    assert_ok(crew_submit_with_sized(s->queue, return_arg, &freed, options, size, NULL));
+    free(options);
+    scene_drain(s);
+    ck_assert_int_ge(crew_now().ns, full.start_at.ns);
+    ck_assert_int_eq(freed, _i);
+    scene_end(s);
+}
+
+TEST_EACH(an_unknown_option_that_is_set_is_refused, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    struct {
+        crew_pool_options known;
+        char tail[TAIL];
+    } for_pool = {0};
+    struct {
+        crew_queue_options known;
+        char tail[TAIL];
+    } for_queue = {0};
+    struct {
+        crew_job_options known;
+        char tail[TAIL];
+    } for_job = {0};
+    int at = _i ? TAIL - 1 : 0;
+    for_pool.tail[at] = for_queue.tail[at] = for_job.tail[at] = 1;
+
+    crew_pool *pool = s->pool;
+    crew_queue *queue = s->queue;
+    crew_future *future = as_pointer(1);
+    assert_status(crew_pool_create_sized(&for_pool.known, sizeof for_pool, &pool), CREW_INVALID);
+    assert_status(crew_queue_create_sized(s->pool, &for_queue.known, sizeof for_queue, &queue),
+                  CREW_INVALID);
+    assert_status(
+        crew_submit_with_sized(s->queue, return_arg, NULL, &for_job.known, sizeof for_job, &future),
+        CREW_INVALID);
+    ck_assert(!pool && !queue && !future);
+    scene_end(s);
+}
+
+TEST(an_absurd_size_is_refused_unread)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_pool *pool = NULL;
+    crew_queue *queue = NULL;
+    crew_stats stats;
+    assert_status(crew_pool_create_sized(&(crew_pool_options){0}, SIZE_MAX, &pool), CREW_INVALID);
+    assert_status(crew_queue_create_sized(s->pool, &(crew_queue_options){0}, SIZE_MAX, &queue),
+                  CREW_INVALID);
+    assert_status(
+        crew_submit_with_sized(s->queue, return_arg, NULL, &(crew_job_options){0}, SIZE_MAX, NULL),
+        CREW_INVALID);
+    assert_status(crew_queue_stats_sized(s->queue, &stats, SIZE_MAX), CREW_INVALID);
+    scene_end(s);
+}
+
+TEST(shorter_stats_are_filled_and_not_overrun)
+{
+    scene *s = BUSY_SCENE(.workers = 1);
+    crew_stats stats = {.succeeded = 99, .total_run_ns = 99};
+    assert_ok(crew_queue_stats_sized(s->queue, &stats, offsetof(crew_stats, succeeded)));
+    ck_assert_uint_eq(stats.running, 1);
+    ck_assert_uint_eq(stats.succeeded, 99);
+    ck_assert_int_eq(stats.total_run_ns, 99);
+    scene_end(s);
+}
+
+TEST(longer_stats_get_a_zero_tail)
+{
+    scene *s = BUSY_SCENE(.workers = 1);
+    struct {
+        crew_stats known;
+        uint64_t newer;
+    } stats = {.newer = 99};
+    assert_ok(crew_queue_stats_sized(s->queue, &stats.known, sizeof stats));
+    ck_assert_uint_eq(stats.known.running, 1);
+    ck_assert_uint_eq(stats.newer, 0);
+    scene_end(s);
+}
