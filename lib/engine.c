@@ -81,9 +81,9 @@ void crew__engine_destroy(crew_pool *pool)
     crew__recycling_close(pool);
 }
 
-static void end_dropped_jobs(crew_pool *pool, list dropped, frame *chore)
+static void end_dropped_jobs(crew_pool *pool, list *dropped, frame *chore)
 {
-    for (list_node *node; (node = list_pop(&dropped));) {
+    for (list_node *node; (node = list_pop(dropped));) {
         job *unrun = job_of(node);
         chore->queue = unrun->queue;
         chore->job = unrun;
@@ -99,12 +99,12 @@ static void end_dropped_jobs(crew_pool *pool, list dropped, frame *chore)
 static void run_chores(crew_pool *pool, chores *todo, crew_queue *held)
 {
     thread_state *thread = crew__this_thread();
-    frame chore = {.pool = pool, .queue = held, .role = FRAME_CHORE};
+    frame chore = {.pool = pool, .queue = held, .dropped = &todo->dropped, .role = FRAME_CHORE};
     frame_enter(thread, &chore);
     crew__fire_all(todo->to_fire);
     for (list_node *node; (node = list_pop(&todo->unclaimed));)
         crew__future_dispose(job_of(node));
-    end_dropped_jobs(pool, todo->dropped, &chore);
+    end_dropped_jobs(pool, &todo->dropped, &chore);
     crew__queues_free(todo->dead_queues);
     frame_leave(thread, &chore);
 }

@@ -12,10 +12,19 @@ bool crew__inside_pool(const crew_pool *pool)
     return false;
 }
 
+/* Has that frame yet to settle this job, or any job of this queue? */
+static bool will_drop(const frame *at, const crew_future *future, const crew_queue *queue)
+{
+    for (list_node *node = at->dropped ? at->dropped->first : NULL; node; node = node->next)
+        if (job_of(node) == future || job_of(node)->queue == queue)
+            return true;
+    return false;
+}
+
 bool crew__inside_queue(const crew_queue *queue)
 {
     for (const frame *at = crew__this_thread()->innermost; at; at = at->outer)
-        if (at->queue == queue)
+        if (at->queue == queue || (at->pool == queue->pool && will_drop(at, NULL, queue)))
             return true;
     return false;
 }
@@ -35,7 +44,8 @@ bool crew__blocks_future(const crew_future *future)
             continue;
         if (at->job == future || (at->role == FRAME_SERVING && pool_is_loop(at->pool)))
             return true;
-        if ((future->traits & JOB_IDLE_NOTICE) && at->queue == future->queue)
+        const crew_queue *awaited = future->traits & JOB_IDLE_NOTICE ? future->queue : NULL;
+        if ((awaited && at->queue == awaited) || will_drop(at, future, awaited))
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 #ifndef CREW_FRAME_H
 #define CREW_FRAME_H
 
+#include "list.h"
 #include "spin.h"
 
 #include <crew/base.h>
@@ -19,6 +20,7 @@ typedef struct frame {
     crew_pool *pool;
     crew_queue *queue; /* that it keeps from being idle, or NULL */
     crew_future *job;  /* that it keeps from settling, or NULL */
+    const list *dropped; /* more jobs that only this thread will settle, or NULL */
     int *stalls;       /* of the running job or batch, or NULL */
     int permits;       /* that it took from the queue */
     int permits_to_lend;

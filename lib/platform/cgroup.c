@@ -70,12 +70,15 @@ static void read_numbers(const char *directory, const char *name, long long numb
 
 static int quota_of(const char *directory, int version)
 {
-    long long numbers[3] = {0};
+    long long numbers[2] = {0};
     read_numbers(directory, version == 2 ? "cpu.max" : "cpu.cfs_quota_us", numbers);
-    if (version == 1)
-        read_numbers(directory, "cpu.cfs_period_us", numbers + 1);
     long long quota = numbers[0];
     long long period = numbers[1];
+    if (version == 1) {
+        numbers[0] = 0;
+        read_numbers(directory, "cpu.cfs_period_us", numbers);
+        period = numbers[0];
+    }
     if (quota <= 0 || period <= 0 || quota / period >= INT_MAX)
         return INT_MAX;
     return (int)((quota - 1) / period + 1);

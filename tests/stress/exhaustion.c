@@ -7,7 +7,7 @@
 
 /* Records come in slabs, and slabs past the first few are mapped. With these counts each call that
  * needs a record gets to allocate, which `refusable` below confirms. */
-enum { PLAIN_CALLS = 260, EXTENDED_CALLS = 100, BURST_CALLS = 9 * PLAIN_CALLS, ITEMS = 8 };
+enum { PLAIN_CALLS = 1030, EXTENDED_CALLS = 350, BURST_CALLS = 9 * PLAIN_CALLS, ITEMS = 8 };
 enum { MOST_FUTURES = PLAIN_CALLS + 4 * EXTENDED_CALLS + 16, MOST_CALL_SITES = 64 };
 
 typedef struct sweep {

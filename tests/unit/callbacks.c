@@ -169,14 +169,14 @@ TEST_EACH(free_arg_cannot_join_its_own_job, 2)
     crew_release(future);
 }
 
-TEST(free_arg_may_join_a_job_that_was_cancelled_with_its_own)
+TEST(free_arg_cannot_join_a_later_job_that_was_cancelled_with_its_own)
 {
     scene *s = BUSY_SCENE(.workers = 1);
     visit v = {.call = call_join};
     assert_ok(TRY_SUBMIT(s->queue, return_arg, &v, .free_arg = make_call));
     v.arg = submit(s->queue, return_arg, NULL);
     ck_assert_uint_eq(crew_queue_cancel_all(s->queue), 2);
-    ck_assert(v.status == CREW_CANCELLED || v.status == CREW_DEADLOCK);
+    assert_status(v.status, CREW_DEADLOCK);
     crew_release(v.arg);
     scene_end(s);
 }

@@ -103,9 +103,9 @@ TEST(every_snapshot_under_load_is_consistent)
 }
 
 /* A time is at least what the test waited, and at most what has passed since `since`. */
-#define assert_lasted(ns, least_ms, since)                                                         \
+#define assert_lasted(time, least_ms, since)                                                         \
     do {                                                                                           \
-        int64_t lasted = ns;                                                                       \
+        int64_t lasted = time;                                                                       \
         ck_assert_int_ge(lasted, millisecond * (least_ms));                                        \
         ck_assert_int_le(lasted, crew_now().ns - (since).ns);                                      \
     } while (0)
