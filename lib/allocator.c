@@ -1,5 +1,6 @@
 #include "allocator.h"
 
+#include <errno.h>
 #include <os.h>
 
 void *crew__alloc(const crew_allocator *allocator, size_t size)
@@ -19,10 +20,12 @@ void crew__dealloc(const crew_allocator *allocator, void *block)
 {
     unsigned char *aligned = block;
     void *raw = aligned - aligned[-1];
+    int cause = errno;
     int saved = crew__defer_thread_cancel();
     if (allocator->dealloc)
         allocator->dealloc(raw, allocator->context);
     else
         crew__heap_free(raw);
     crew__restore_thread_cancel(saved);
+    errno = cause;
 }

@@ -7,6 +7,8 @@
 
 /* Starts on a cache line, and is not zeroed. */
 void *crew__alloc(const crew_allocator *allocator, size_t size);
+
+/* Keeps errno, which may hold the cause of a failure that is being cleaned up. */
 void crew__dealloc(const crew_allocator *allocator, void *block);
 
 #endif

@@ -18,11 +18,11 @@ typedef enum frame_role {
 typedef struct frame {
     struct frame *outer;
     crew_pool *pool;
-    crew_queue *queue; /* that it keeps from being idle, or NULL */
-    crew_future *job;  /* that it keeps from settling, or NULL */
+    crew_queue *queue;   /* that it keeps from being idle, or NULL */
+    crew_future *job;    /* that it keeps from settling, or NULL */
     const list *dropped; /* more jobs that only this thread will settle, or NULL */
-    int *stalls;       /* of the running job or batch, or NULL */
-    int permits;       /* that it took from the queue */
+    int *stalls;         /* of the running job or batch, or NULL */
+    int permits;         /* that it took from the queue */
     int permits_to_lend;
     uint32_t cancel_count; /* the queue's, when it began */
     frame_role role;

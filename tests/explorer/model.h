@@ -9,9 +9,9 @@ _Noreturn void model_fail(const char *kind, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 #define expect(condition)                                                                          \
-    ((condition) ? (void)0                                                                         \
-                 : model_fail("failed assertion", "%s in %s, line %d", #condition, __func__,       \
-                              __LINE__))
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : model_fail("failed assertion", "%s in %s, line %d", #condition, __func__, __LINE__))
 
 /* A number below `count`. The exhaustive search tries each. */
 int model_choose(int count);

@@ -120,9 +120,15 @@ static inline crew_result call_join_patiently(void *future)
     return report(crew_join_until(future, in_an_hour()).status);
 }
 
-static inline crew_result call_queue_wait(void *queue) { return report(crew_queue_wait_idle(queue)); }
+static inline crew_result call_queue_wait(void *queue)
+{
+    return report(crew_queue_wait_idle(queue));
+}
 static inline crew_result call_pool_wait(void *pool) { return report(crew_pool_wait_idle(pool)); }
-static inline crew_result call_queue_destroy(void *queue) { return report(crew_queue_destroy(queue)); }
+static inline crew_result call_queue_destroy(void *queue)
+{
+    return report(crew_queue_destroy(queue));
+}
 static inline crew_result call_pool_destroy(void *pool) { return report(crew_pool_destroy(pool)); }
 
 static inline crew_result call_submit(void *queue)

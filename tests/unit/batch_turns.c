@@ -49,7 +49,8 @@ TEST_EACH(a_batch_gives_way_to_higher_takes_turns_with_equal_and_ignores_lower, 
     for (size_t own = 0; own < LENGTH(priorities); own++)
         for (size_t other = 0; other < LENGTH(priorities); other++) {
             intptr_t overtook = items_that_overtook(
-                _i % BATCH_KINDS, new_queue(pool, (crew_queue_options){.priority = priorities[own]}),
+                _i % BATCH_KINDS,
+                new_queue(pool, (crew_queue_options){.priority = priorities[own]}),
                 new_queue(pool, (crew_queue_options){.priority = priorities[other]}));
             if (other == own)
                 ck_assert_int_le(overtook, 1);

@@ -52,8 +52,9 @@ enum occasion {
 
 static void begin_visit(visit *self, int workers)
 {
-    *self = (visit){.scene = IDLE_SCENE(.workers = workers, .on_unread_failure = make_call_on_failure,
-                                        .context = self)};
+    *self =
+        (visit){.scene = IDLE_SCENE(.workers = workers, .on_unread_failure = make_call_on_failure,
+                                    .context = self)};
     self->target = QUEUE(self->scene, .limit = 1);
 }
 
@@ -78,7 +79,8 @@ static crew_status call_from(visit *self, int occasion, crew_job_fn call, void *
 
     int before = self->count;
     crew_future *future = NULL;
-    assert_ok(crew_submit_with(self->target, fn, self, &options, occasion < ON_A_WORKER ? NULL : &future));
+    assert_ok(crew_submit_with(self->target, fn, self, &options,
+                               occasion < ON_A_WORKER ? NULL : &future));
     if (occasion == ARG_ON_CANCEL)
         crew_cancel(future);
     if (occasion == ARG_ON_CANCEL_ALL)
@@ -135,7 +137,8 @@ TEST_EACH(a_callback_that_the_queue_waits_for_cannot_wait_for_it_on_any_thread, 
     visit v;
     begin_visit(&v, 1);
     assert_status(call_from(&v, ARG_ON_CANCEL + _i, call_queue_wait, v.target), CREW_DEADLOCK);
-    assert_status(call_from(&v, ARG_ON_CANCEL + _i, call_pool_destroy, v.scene->pool), CREW_DEADLOCK);
+    assert_status(call_from(&v, ARG_ON_CANCEL + _i, call_pool_destroy, v.scene->pool),
+                  CREW_DEADLOCK);
     scene_end(v.scene);
 }
 
@@ -144,7 +147,8 @@ TEST(a_report_in_a_release_may_wait_for_the_pool_but_not_destroy_it)
     visit v;
     begin_visit(&v, 1);
     assert_ok(call_from(&v, FAILURE_IN_RELEASE, call_pool_wait, v.scene->pool));
-    assert_status(call_from(&v, FAILURE_IN_RELEASE, call_pool_destroy, v.scene->pool), CREW_DEADLOCK);
+    assert_status(call_from(&v, FAILURE_IN_RELEASE, call_pool_destroy, v.scene->pool),
+                  CREW_DEADLOCK);
     scene_end(v.scene);
 }
 
@@ -238,7 +242,8 @@ static void nosy_dealloc(void *block, void *context)
 TEST(the_allocator_may_call_back_in)
 {
     nosy_allocator nosy = {0};
-    scene *s = IDLE_SCENE(.workers = 1, .allocator = &(crew_allocator){nosy_alloc, nosy_dealloc, &nosy});
+    scene *s =
+        IDLE_SCENE(.workers = 1, .allocator = &(crew_allocator){nosy_alloc, nosy_dealloc, &nosy});
     nosy.watched = s->queue;
     crew_queue *queue = QUEUE(s, .limit = 1);
     crew_queue_pause(queue);

@@ -171,7 +171,8 @@ TEST_EACH(cancelling_many_jobs_needs_little_stack, 2)
     crew_queue *queue = QUEUE(s, .limit = 1);
     crew_queue_pause(queue);
     atomic_int freed = 0;
-    crew_job_options options = {.free_arg = count_task, .start_at = _i ? in_an_hour() : crew_never()};
+    crew_job_options options = {.free_arg = count_task,
+                                .start_at = _i ? in_an_hour() : crew_never()};
     for (int i = 0; i < JOBS; i++)
         crew_submit_with(queue, return_arg, &freed, &options, NULL);
     ck_assert_int_eq(as_number(finish(submit(s->queue, call_cancel_all, queue)).value), JOBS);

@@ -16,7 +16,8 @@ static crew_result apply(void *arg)
     void *letter = as_pointer(self->letter);
     if (self->admit_by.ns != 0 || self->letter % 3 == 0)
         return report(crew_submit_with(self->queue, note, letter,
-                                       &(crew_job_options){.admit_by = self->admit_by}, &self->future));
+                                       &(crew_job_options){.admit_by = self->admit_by},
+                                       &self->future));
     return report(self->letter % 3 == 1 ? crew_post(self->queue, note_task, letter)
                                         : crew_submit(self->queue, note, letter, &self->future));
 }
@@ -27,7 +28,8 @@ enum { LINE = 4 };
 static void line_up(applicant line[LINE], crew_queue *queue)
 {
     for (int i = 0; i < LINE; i++) {
-        line[i] = (applicant){.queue = queue, .letter = (char)('a' + i),
+        line[i] = (applicant){.queue = queue,
+                              .letter = (char)('a' + i),
                               .admit_by = i == LINE - 1 ? in_an_hour() : crew_never()};
         start_blocked(&line[i].thread, apply, &line[i]);
     }
@@ -176,7 +178,8 @@ TEST_EACH(a_job_waits_for_room_with_admit_by_or_in_another_pool, 2)
 {
     scene *s = IDLE_SCENE(.workers = 2);
     scene *other = IDLE_SCENE(.workers = 1);
-    applicant job = {.queue = full_queue(s), .letter = 'a', .admit_by = _i ? crew_never() : in_an_hour()};
+    applicant job = {
+        .queue = full_queue(s), .letter = 'a', .admit_by = _i ? crew_never() : in_an_hour()};
     puppet submitter;
     puppet_start(&submitter, _i ? other->queue : s->queue);
     puppet_block(&submitter, apply, &job);

@@ -72,9 +72,9 @@ TEST_EACH(every_order_and_mix_of_statuses_gives_the_result_of_the_rule, RULES)
                                          {1, 2, 0}, {2, 0, 1}, {2, 1, 0}};
     for (size_t i = 0; i < LENGTH(orders); i++)
         for (int mix = 0; mix < 4 * 4 * 4; mix++) {
-            story told = {{orders[i][0], orders[i][1], orders[i][2]},
-                          {(crew_status)(mix % 4), (crew_status)(mix / 4 % 4),
-                           (crew_status)(mix / 16)}};
+            story told = {
+                {orders[i][0], orders[i][1], orders[i][2]},
+                {(crew_status)(mix % 4), (crew_status)(mix / 4 % 4), (crew_status)(mix / 16)}};
             act_out(_i, &told, 0);
             /* Inputs that came settled count in index order, so only such orders can be told. */
             for (int early = 1; early <= INPUTS; early++) {

@@ -59,8 +59,8 @@ TEST_EACH(ranges_cover_the_count_once_and_keep_to_the_grain, WORKERS)
 
 TEST(ranges_near_size_max_do_not_overflow)
 {
-    static const size_t grains[] = {0,           SIZE_MAX / 1000,  SIZE_MAX / 3, SIZE_MAX / 2,
-                                    SIZE_MAX - 1, SIZE_MAX / 2 + 1, SIZE_MAX};
+    static const size_t grains[] = {
+        0, SIZE_MAX / 1000, SIZE_MAX / 3, SIZE_MAX / 2, SIZE_MAX - 1, SIZE_MAX / 2 + 1, SIZE_MAX};
     crew_pool *pool = new_pool(WORKERS);
     for (size_t short_by = 0; short_by < 3; short_by++)
         for (size_t g = 0; g < LENGTH(grains); g++)

@@ -30,8 +30,9 @@ static crew_result call_take(void *future) { return report(crew_take(future).sta
 
 TEST(every_kind_of_joiner_is_woken)
 {
-    const crew_job_fn joins[] = {call_join,         call_join_patiently,       call_join_until_never,
-                                 call_join_helping, call_join_until_saturated, call_take};
+    const crew_job_fn joins[] = {
+        call_join,         call_join_patiently,       call_join_until_never,
+        call_join_helping, call_join_until_saturated, call_take};
     scene *s = BUSY_SCENE(.workers = 1);
     crew_future *future = submit(s->queue, fail_with_arg, NULL);
     caller joiners[LENGTH(joins)];

@@ -15,7 +15,8 @@ static crew_status wait_until(const target *self, crew_deadline deadline)
 static crew_result wait_untimed(void *arg)
 {
     const target *self = arg;
-    return self->whole_pool ? call_pool_wait(self->scene->pool) : call_queue_wait(self->scene->queue);
+    return self->whole_pool ? call_pool_wait(self->scene->pool)
+                            : call_queue_wait(self->scene->queue);
 }
 
 static crew_result wait_patiently(void *self) { return report(wait_until(self, in_an_hour())); }
@@ -72,8 +73,8 @@ TEST_EACH(a_paused_or_deferred_job_is_waited_for_until_it_is_cancelled, 4)
     bool deferred = _i >= 2;
     if (!deferred)
         crew_queue_pause(t.scene->queue);
-    crew_future *future =
-        SUBMIT(t.scene->queue, return_arg, NULL, .start_at = deferred ? in_an_hour() : crew_never());
+    crew_future *future = SUBMIT(t.scene->queue, return_arg, NULL,
+                                 .start_at = deferred ? in_an_hour() : crew_never());
     caller waiter;
     start_blocked(&waiter, wait_untimed, &t);
     ck_assert(crew_cancel(future));

@@ -21,7 +21,8 @@ static crew_result run_step(void *arg)
 TEST(five_jobs_under_a_limit_of_two_finish_after_close)
 {
     scene *s = IDLE_SCENE(.workers = 4, .limit = 2);
-    step steps[] = {{.wait_at = &s->hold}, {.wait_at = &s->hold, .error = 1}, {0}, {.error = 2}, {0}};
+    step steps[] = {
+        {.wait_at = &s->hold}, {.wait_at = &s->hold, .error = 1}, {0}, {.error = 2}, {0}};
     crew_future *futures[LENGTH(steps)];
     atomic_int running = 0;
     for (size_t i = 0; i < LENGTH(steps); i++) {

@@ -268,7 +268,10 @@ TEST_EACH(a_callback_may_drive_another_loop, DRIVES)
 
 static crew_result wait_idle(void *queue) { return status_only(crew_queue_wait_idle(queue)); }
 
-static crew_result join_later_job(void *a_call) { return crew_join(((drive_call *)a_call)->future); }
+static crew_result join_later_job(void *a_call)
+{
+    return crew_join(((drive_call *)a_call)->future);
+}
 
 TEST(a_callback_cannot_wait_for_a_job_of_its_loop_in_any_way)
 {

@@ -69,8 +69,8 @@ TEST_EACH(exactly_count_results_are_written, 3)
     crew_pool *pool = new_pool(2);
     plan work = {0};
     work.results[_i] = crew_fail(99);
-    assert_ok(
-        crew_map(crew_pool_queue(pool), (size_t)_i, planned_item, &work, NULL, work.results).status);
+    assert_ok(crew_map(crew_pool_queue(pool), (size_t)_i, planned_item, &work, NULL, work.results)
+                  .status);
     ck_assert_int_eq(work.runs, _i);
     ck_assert_int_eq(work.results[_i].error, 99);
     assert_ok(crew_pool_destroy(pool));
@@ -353,9 +353,8 @@ TEST(map_refuses_bad_arguments_and_unknown_options)
     options.known.on_progress = note_progress;
     const size_t sizes[] = {sizeof options, offsetof(crew_map_options, on_progress)};
     for (size_t i = 0; i < LENGTH(sizes); i++)
-        assert_ok(
-            crew_map_sized(work.queue, 1, planned_item, &work, &options.known, sizes[i], NULL)
-                .status);
+        assert_ok(crew_map_sized(work.queue, 1, planned_item, &work, &options.known, sizes[i], NULL)
+                      .status);
     ck_assert_int_eq(work.reports, 1);
     assert_ok(crew_pool_destroy(pool));
 }

@@ -1,7 +1,7 @@
 /* What a pool allocates, and when it gives it back. */
 #include "scenes.h"
 
-enum { BURST = 40000 };
+enum { BURST = 100000 };
 
 static counting_allocator memory;
 
@@ -22,7 +22,8 @@ static int submit_many(crew_queue *queue, int count, const crew_job_options *opt
 {
     int refused = 0;
     for (int i = 0; i < count; i++)
-        refused += crew_submit_with(queue, return_arg, NULL, options, futures ? &futures[i] : NULL) != CREW_OK;
+        refused += crew_submit_with(queue, return_arg, NULL, options,
+                                    futures ? &futures[i] : NULL) != CREW_OK;
     return refused;
 }
 
@@ -80,7 +81,7 @@ TEST(an_idle_queue_takes_under_a_kibibyte_and_gives_it_back)
     end_counted(s);
 }
 
-static bool burst_is_given_back(void) { return memory.live_bytes <= memory.peak_bytes / 8; }
+static bool burst_is_given_back(void) { return memory.live_bytes <= memory.peak_bytes / 10; }
 
 /* Sleeps between looks, since the pool keeps a burst's memory for a while in case of another. */
 static void await_burst_given_back(void)
@@ -175,7 +176,8 @@ TEST(with_no_memory_a_job_is_refused_whole_and_the_queue_recovers)
     memory.failing = true;
     assert_status(crew_queue_create(s->pool, NULL, &another), CREW_NO_MEMORY);
     assert_status(crew_post(queue, note_task, as_pointer('x')), CREW_NO_MEMORY);
-    assert_status(crew_submit_with(queue, note, as_pointer('y'), &options, &future), CREW_NO_MEMORY);
+    assert_status(crew_submit_with(queue, note, as_pointer('y'), &options, &future),
+                  CREW_NO_MEMORY);
     ck_assert(!another && !future);
     ck_assert_uint_eq(stats_of(queue).refused, 2);
     memory.failing = false;

@@ -88,7 +88,8 @@ TEST(a_refused_job_is_neither_run_nor_freed)
     crew_future *made[] = {as_pointer(1), as_pointer(1)};
     assert_status(crew_submit_with(s->queue, note, as_pointer('f'), &options, &made[0]), CREW_FULL);
     crew_queue_close(s->queue);
-    assert_status(crew_submit_with(s->queue, note, as_pointer('c'), &options, &made[1]), CREW_CLOSED);
+    assert_status(crew_submit_with(s->queue, note, as_pointer('c'), &options, &made[1]),
+                  CREW_CLOSED);
     ck_assert(!made[0] && !made[1]);
     scene_end(s);
     assert_notes("");

@@ -135,7 +135,8 @@ static const struct {
 TEST_EACH(a_stack_is_at_least_the_size_asked_for, LENGTH(stacks))
 {
     size_t size = 0;
-    run_on_worker((crew_pool_options){.stack_size = (size_t)stacks[_i].asked}, read_stack_size, &size);
+    run_on_worker((crew_pool_options){.stack_size = (size_t)stacks[_i].asked}, read_stack_size,
+                  &size);
     ck_assert_uint_ge(size, (size_t)stacks[_i].least);
     ck_assert_uint_le(size, (size_t)stacks[_i].most);
 }
@@ -205,8 +206,10 @@ static void record_stop(int index, void *context)
 
 static crew_result create_hooked(void *context)
 {
-    crew_pool_options options = {.workers = WORKERS, .on_worker_start = record_start,
-                                 .on_worker_stop = record_stop, .context = context};
+    crew_pool_options options = {.workers = WORKERS,
+                                 .on_worker_start = record_start,
+                                 .on_worker_stop = record_stop,
+                                 .context = context};
     return report(crew_pool_create(&options, &((hooks *)context)->pool));
 }
 

@@ -60,7 +60,8 @@ static crew_result join_each(void *arg)
 
 static const crew_job_fn racers[] = {cancel_each, join_each, cancel_each};
 
-/* Every fourth job is a timer. Only a cancel ends those, so `swept` and `cancels` can be checked. */
+/* Every fourth job is a timer. Only a cancel ends those, so `swept` and `cancels` can be checked.
+ */
 static void line_up(race *self, caller threads[LENGTH(racers)])
 {
     pthread_barrier_init(&self->start, NULL, LENGTH(racers) + 1);
@@ -83,14 +84,16 @@ TEST_EACH(cancel_join_and_release_race_the_workers_and_each_way_to_end, RIVALS)
 {
     for (int round = 0; round < ROUNDS; round++) {
         counting_allocator memory;
-        scene *s = IDLE_SCENE(.workers = 2, .stack_size = 1, .allocator = counting_allocator_init(&memory));
+        scene *s = IDLE_SCENE(.workers = 2, .stack_size = 1,
+                              .allocator = counting_allocator_init(&memory));
         race r = {.queue = QUEUE(s, .capacity = JOBS)};
         caller threads[LENGTH(racers)];
         line_up(&r, threads);
         if (_i == CANCEL_ALL)
             r.swept = crew_queue_cancel_all(r.queue);
         else if (_i != POOL_DESTROY)
-            assert_ok(_i == QUEUE_DESTROY ? crew_queue_destroy(r.queue) : crew_queue_detach(r.queue));
+            assert_ok(_i == QUEUE_DESTROY ? crew_queue_destroy(r.queue)
+                                          : crew_queue_detach(r.queue));
         scene_end(s);
         for (size_t i = 0; i < LENGTH(threads); i++)
             assert_ok(caller_status(&threads[i]));

@@ -39,11 +39,19 @@ TEST(each_state_has_its_own_count)
     submit_times(s->queue, 6, return_arg, (crew_job_options){0});
     submit_times(s->queue, 7, return_arg, later);
 
-    crew_stats expected = {.accepted = 28, .deferred = 7, .pending = 6, .running = 1, .succeeded = 5,
-                           .failed = 4, .cancelled = 2, .expired = 3, .peak_running = 1};
+    crew_stats expected = {.accepted = 28,
+                           .deferred = 7,
+                           .pending = 6,
+                           .running = 1,
+                           .succeeded = 5,
+                           .failed = 4,
+                           .cancelled = 2,
+                           .expired = 3,
+                           .peak_running = 1};
     crew_stats stats = stats_of(s->queue);
     ck_assert_mem_eq(&stats, &expected, offsetof(crew_stats, refused));
-    ck_assert_mem_eq(&stats.refused, &expected.refused, sizeof stats - offsetof(crew_stats, refused));
+    ck_assert_mem_eq(&stats.refused, &expected.refused,
+                     sizeof stats - offsetof(crew_stats, refused));
     ck_assert_uint_eq(crew_queue_running(s->queue), 1);
     ck_assert_uint_eq(crew_queue_pending(s->queue), 6);
     scene_end(s);
@@ -103,10 +111,10 @@ TEST(every_snapshot_under_load_is_consistent)
 }
 
 /* A time is at least what the test waited, and at most what has passed since `since`. */
-#define assert_lasted(time, least_ms, since)                                                         \
+#define assert_lasted(time, least_ms, since)                                                       \
     do {                                                                                           \
-        int64_t lasted = time;                                                                       \
-        ck_assert_int_ge(lasted, millisecond * (least_ms));                                        \
+        int64_t lasted = time;                                                                     \
+        ck_assert_int_ge(lasted, millisecond *(least_ms));                                         \
         ck_assert_int_le(lasted, crew_now().ns - (since).ns);                                      \
     } while (0)
 

@@ -13,9 +13,9 @@ TEST(close_refuses_pushes_and_leaves_what_was_pushed)
     crew_stream_close(p.stream);
     crew_stream_close(p.stream);
     atomic_int touched = 0;
-    assert_status(
-        crew_stream_push(p.stream, count_call, &touched, &(crew_job_options){.free_arg = count_task}),
-        CREW_CLOSED);
+    assert_status(crew_stream_push(p.stream, count_call, &touched,
+                                   &(crew_job_options){.free_arg = count_task}),
+                  CREW_CLOSED);
     crew_queue_resume(p.queue);
     assert_outcome(crew_stream_next(p.stream), CREW_OK, 0, 1);
     assert_outcome(crew_stream_next(p.stream), CREW_CLOSED, 0, 0);

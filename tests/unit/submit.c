@@ -65,10 +65,7 @@ TEST_EACH(the_future_is_set_before_the_job_starts, 3)
     scene_end(s);
 }
 
-static crew_result join_predecessor(void *slot)
-{
-    return crew_join(((crew_future **)slot)[-1]);
-}
+static crew_result join_predecessor(void *slot) { return crew_join(((crew_future **)slot)[-1]); }
 
 /* If a job started before an earlier one was taken, the workers could all wait on that one. */
 TEST(jobs_may_wait_on_their_predecessors)

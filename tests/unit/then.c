@@ -371,7 +371,8 @@ TEST(then_reads_older_and_newer_options)
         crew_then_sized(source, s.queue, pass_on, NULL, &options.known, sizeof options, NULL),
         CREW_INVALID);
     options.unknown = 0;
-    assert_ok(crew_then_sized(source, s.queue, pass_on, NULL, &options.known, sizeof options, NULL));
+    assert_ok(
+        crew_then_sized(source, s.queue, pass_on, NULL, &options.known, sizeof options, NULL));
     options.known.weight = -1;
     assert_ok(crew_then_sized(source, s.queue, pass_on, NULL, &options.known,
                               offsetof(crew_job_options, weight), NULL));
@@ -426,7 +427,8 @@ TEST(a_close_in_the_middle_of_then_refuses_it_wholly)
     pledge source = new_pledge();
     atomic_int calls = 0;
     int accepted = 0;
-    while (crew_then(source.future, memory.victim, count_and_pass_on, &calls, NULL, NULL) == CREW_OK)
+    while (crew_then(source.future, memory.victim, count_and_pass_on, &calls, NULL, NULL) ==
+           CREW_OK)
         accepted++;
     discard(source);
     assert_ok(crew_pool_destroy(pool));

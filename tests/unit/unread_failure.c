@@ -51,7 +51,8 @@ TEST(a_held_failure_is_reported_in_the_last_release)
 
 static crew_result join_now(crew_future *future) { return crew_join_until(future, crew_now()); }
 
-static crew_result (*const readers[])(crew_future *) = {crew_join, crew_take, crew_join_helping, join_now};
+static crew_result (*const readers[])(crew_future *) = {crew_join, crew_take, crew_join_helping,
+                                                        join_now};
 
 TEST_EACH(a_failure_that_was_read_is_not_reported, LENGTH(readers))
 {

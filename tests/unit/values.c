@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <regex.h>
 
-static const crew_status statuses[] = {
-    CREW_OK,     CREW_FAILED,   CREW_CANCELLED, CREW_EXPIRED,   CREW_TIMEOUT, CREW_FULL,
-    CREW_CLOSED, CREW_DEADLOCK, CREW_INVALID,   CREW_NO_MEMORY, CREW_SYSTEM,  CREW_FORKED};
+static const crew_status statuses[] = {CREW_OK,      CREW_FAILED,    CREW_CANCELLED, CREW_EXPIRED,
+                                       CREW_TIMEOUT, CREW_FULL,      CREW_CLOSED,    CREW_DEADLOCK,
+                                       CREW_INVALID, CREW_NO_MEMORY, CREW_SYSTEM,    CREW_FORKED};
 enum { JOB_ENDINGS = 4 };
 
 TEST(the_version_is_three_numbers)
@@ -49,7 +49,10 @@ TEST(ok_carries_a_value_and_fail_an_error)
     ck_assert_ptr_null(bad.value);
 }
 
-static crew_result end_with(void *status) { return (crew_result){*(crew_status *)status, 7, status}; }
+static crew_result end_with(void *status)
+{
+    return (crew_result){*(crew_status *)status, 7, status};
+}
 
 TEST_EACH(a_future_holds_only_a_job_ending_and_always_the_value, LENGTH(statuses))
 {

@@ -6,7 +6,7 @@
 #include <crew/pool.h>
 #include <string.h>
 
-enum { MOST_NOTIFIERS = 4, MOST_THREAD_LOCALS = 4, THREAD_LOCAL_BYTES = 128 };
+enum { MOST_NOTIFIERS = 16, MOST_THREAD_LOCALS = 4, THREAD_LOCAL_BYTES = 128 };
 
 typedef struct thread_local_block {
     _Alignas(max_align_t) unsigned char bytes[THREAD_LOCAL_BYTES];

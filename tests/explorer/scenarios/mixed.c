@@ -88,8 +88,8 @@ static void add_work(client *self)
 static void race_with_notice(stage *s, probe *job)
 {
     crew_future *inputs[2] = {job->future};
-    expect_ok((model_choose(2) ? crew_queue_when_idle : crew_queue_when_room)(any_queue(s),
-                                                                              &inputs[1]));
+    expect_ok(
+        (model_choose(2) ? crew_queue_when_idle : crew_queue_when_room)(any_queue(s), &inputs[1]));
     crew_future *combined = NULL;
     expect_ok((model_choose(2) ? crew_race : crew_all)(inputs, 2, &combined));
     crew_release(inputs[1]);

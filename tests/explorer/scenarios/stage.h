@@ -41,7 +41,8 @@ typedef struct actor {
     sync_thread thread;
 } actor;
 
-/* The stage destroys the stream, the loop and the pool, unless the scenario has set them to NULL. */
+/* The stage destroys the stream, the loop and the pool, unless the scenario has set them to NULL.
+ */
 struct stage {
     bool spins;
     crew_pool *pool;
