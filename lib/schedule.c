@@ -74,8 +74,6 @@ static void make_pending(job *self)
     queue_gather(self->queue); /* what is in the inbox became pending first */
     crew__job_undefer(self);
     job_set_phase(self, JOB_PENDING);
-    if (self->queue->timing)
-        extension_of(self)->pending_since = crew__clock();
     list_append(pending_list_of(self), &self->link);
     pool_spread_news(self->pool);
     queue_reschedule(self->queue);
@@ -95,6 +93,10 @@ void crew__job_activate(job *self)
 {
     crew_pool *pool = self->pool;
     extended_job *extension = extension_of(self);
+    if (extension && self->queue->timing) {
+        int64_t now = crew__clock();
+        extension->pending_since = extension->timer.key > now ? extension->timer.key : now;
+    }
     if (!extension || extension->timer.key == 0) {
         make_pending(self);
         pool_recheck_stalls(pool);

@@ -8,7 +8,7 @@
 /* Records come in slabs, and slabs past the first few are mapped. With these counts each call that
  * needs a record gets to allocate, which `refusable` below confirms. */
 enum { PLAIN_CALLS = 1030, EXTENDED_CALLS = 350, BURST_CALLS = 9 * PLAIN_CALLS, ITEMS = 8 };
-enum { MOST_FUTURES = PLAIN_CALLS + 4 * EXTENDED_CALLS + 16, MOST_CALL_SITES = 64 };
+enum { MOST_FUTURES = PLAIN_CALLS + 5 * EXTENDED_CALLS + 16, MOST_CALL_SITES = 64 };
 
 typedef struct sweep {
     resource kind;
@@ -163,7 +163,7 @@ static void add_deferred_jobs(tour *self)
     void *arg = &self->freed_args;
     for (int i = 0; i < EXTENDED_CALLS; i++, self->owned_args++)
         STEP(crew_submit_with(self->paused, fail_with_arg, arg, &timer, new_future(self)));
-    for (int i = 0; i < EXTENDED_CALLS; i++, self->owned_args++) {
+    for (int i = 0; i < 2 * EXTENDED_CALLS; i++, self->owned_args++) {
         crew_queue *target = i % 2 ? self->paused : crew_loop_queue(self->loop);
         STEP(crew_then(self->promised, target, pass_on, arg, &owning, new_future(self)));
     }

@@ -29,7 +29,7 @@ SCENARIO(a_join_with_a_spare_worker_is_live, .workers = 2, .jobs = 2)
     expect_ok(outcome_of(&s->jobs[0]));
 }
 
-SCENARIO(one_of_two_stuck_joins_is_reported, .workers = 2, .jobs = 4)
+SCENARIO(one_of_two_stuck_joins_is_reported, .workers = 2, .jobs = 4, .random_runs = 20000)
 {
     run_with(s, &s->jobs[0], submit_and_join_next);
     run_with(s, &s->jobs[2], submit_and_join_next);
