@@ -108,8 +108,9 @@ static void transform_item(void *arg)
 void stand_in_stream(size_t count, size_t window, transform_fn transform, item_fn consume)
 {
     item *items = allocate_array(window, sizeof *items);
-    for (size_t i = 0; i < count + window; i++) {
-        item *slot = &items[i % window];
+    for (size_t i = 0, at = 0; i < count + window; i++) {
+        item *slot = &items[at];
+        at = at + 1 == window ? 0 : at + 1;
         if (i >= window) {
             base->join(slot->future);
             consume(slot->value);

@@ -20,5 +20,5 @@ quietly() {
 # build_preset PRESET DIRECTORY [CMAKE OPTION...], of only $target if that is set.
 build_preset() {
     quietly cmake -S "${source:-$root}" --preset "$1" -G Ninja -B "$2" -DCREW_WERROR=ON "${@:3}"
-    quietly cmake --build "$2" ${target:+--target "$target"}
+    quietly cmake --build "$2" ${target:+--target "$target"} -- --quiet
 }

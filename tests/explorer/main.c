@@ -107,7 +107,6 @@ static void read_settings(int argc, char **argv)
     if (settings.part > settings.parts)
         refuse("--part is greater than --of", "");
     settings.program = argv[0];
-    settings.patterns = &argv[optind];
 }
 
 static bool is_wanted(const char *name)
@@ -171,6 +170,7 @@ static void visit(const scenario *script, bool spins)
 int main(int argc, char **argv)
 {
     read_settings(argc, argv);
+    settings.patterns = &argv[optind];
     setvbuf(stdout, NULL, _IOLBF, 0);
     scheduler_init();
     for (int i = settings.part - 1; i < scenario_count; i += settings.parts) {

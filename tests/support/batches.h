@@ -4,7 +4,8 @@
 
 #include "composition.h"
 
-typedef enum batch_kind { MAP, FOR, BATCH_KINDS } batch_kind;
+enum { MAP, FOR, BATCH_KINDS };
+typedef int batch_kind; /* as Check counts the variants of a test */
 
 typedef struct batch_call {
     batch_kind kind;

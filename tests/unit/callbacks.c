@@ -241,7 +241,7 @@ static void nosy_dealloc(void *block, void *context)
 
 TEST(the_allocator_may_call_back_in)
 {
-    nosy_allocator nosy = {0};
+    nosy_allocator nosy = {.watched = NULL};
     scene *s =
         IDLE_SCENE(.workers = 1, .allocator = &(crew_allocator){nosy_alloc, nosy_dealloc, &nosy});
     nosy.watched = s->queue;

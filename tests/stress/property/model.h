@@ -148,7 +148,7 @@ static inline bool in_loop_job(const actor *self) { return self->job && self->jo
 static inline bool in_pool_job(const actor *self) { return self->job && !self->job->lane->is_loop; }
 
 /* actor.c */
-void act(actor *self, int operations);
+void act(actor *self, int count);
 void act_briefly(actor *self, lane *focus, int most_operations);
 bool can_use_pool(const actor *self);
 lane *pick_lane(actor *self);
