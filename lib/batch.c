@@ -5,6 +5,9 @@
 #include "room.h"
 #include "schedule.h"
 
+/* Any shorter, and the worker cost the caller more than it saved. */
+enum { SHORTEST_USEFUL_TURN_NS = 1000 };
+
 /* What a carrier steps aside for, between ranges. */
 typedef enum courtesy {
     TO_NONE,      /* a nested caller: its worker could run nothing else anyway */
@@ -212,7 +215,9 @@ static void carry(batch *self, thread_state *thread, const frame *lender, courte
 
 static void start_on_worker(carrier *ticket, thread_state *thread)
 {
+    int64_t began = crew__clock();
     carry(CONTAINER_OF(ticket, batch, ticket), thread, NULL, TO_ANY_QUEUE);
+    thread->came_for_nothing = crew__clock() - began < SHORTEST_USEFUL_TURN_NS;
 }
 
 static void carry_here(batch *self, thread_state *thread, const frame *lender, courtesy to)

@@ -32,8 +32,9 @@ struct crew_queue {
     uint64_t serial; /* unique in its pool, unlike its address */
     int limit;
     int priority;
-    bool timing;
+    size_t capacity;
     bool bounded;
+    bool timing;
 
     sync_word cancel_count; /* of cancel_all. Raised under take.lock, polled by running jobs */
     list_node in_pool;      /* take.lock */
@@ -65,6 +66,8 @@ struct crew_queue {
         uint64_t ended[CREW_EXPIRED + 1];
         tally tally;
         semaphore room; /* has waiters only while it and put.room are both zero */
+        list admitted;  /* submitters that got room, and sleep on: see room.c */
+        size_t returns_until_wake;
         list deferred;
         list idle_notices;
         list room_notices;

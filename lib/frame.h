@@ -32,6 +32,8 @@ typedef struct thread_state {
     frame *innermost;
     const crew_pool *worker_of;
     int worker_index;
+    struct stash *stash;   /* while it serves that pool */
+    bool came_for_nothing; /* see search() in worker.c */
     spin_history waiting;
 } thread_state;
 

@@ -175,6 +175,9 @@ crew_future *crew_retain(crew_future *future)
 
 void crew_release(crew_future *future)
 {
-    if (future_check(future) == CREW_OK && future_unref(future))
+    if (future_check(future) != CREW_OK)
+        return;
+    /* The only holder has nobody to race with, and can skip the atomic subtraction. */
+    if (sync_load(&future->state) / FUTURE_REFERENCE == 1 || future_unref(future))
         crew__future_dispose(future);
 }

@@ -63,11 +63,11 @@ static crew_status start_workers(crew_pool *pool, const crew_pool_options *optio
     for (; all->started < pool->worker_count; all->started++) {
         worker *next = &all->workers[all->started];
         *next = (worker){.pool = pool, .index = all->started};
-        if (!crew__waiter_init(&next->sleeper))
+        if (!crew__lasting_waiter_init(&next->sleeper))
             return CREW_SYSTEM;
         if (!crew__thread_start(&next->thread, worker_main, next, stack_size,
                                 options->keep_signals)) {
-            crew__waiter_destroy(&next->sleeper);
+            crew__waiter_destroy(&next->sleeper.base);
             return CREW_SYSTEM;
         }
     }
@@ -89,7 +89,7 @@ static void finish_and_free(crew_pool *pool)
         pool_unlock(pool);
         for (int i = 0; i < all->started; i++) {
             crew__thread_join(all->workers[i].thread);
-            crew__waiter_destroy(&all->workers[i].sleeper);
+            crew__waiter_destroy(&all->workers[i].sleeper.base);
         }
         sync_cond_destroy(&all->all_reported);
         crew__dealloc(&pool->allocator, all);

@@ -39,8 +39,7 @@ static void free_pool(crew_pool *pool)
     crew__dealloc(&allocator, pool);
 }
 
-/* Releases put.lock, then frees the slabs that are not worth keeping, and the pool if it is done.
- */
+/* Releases put.lock, then frees the slabs not worth keeping, and the pool if it is done. */
 static void unlock_and_shed(crew_pool *pool, bool regardless)
 {
     records *plain = &pool->put.plain;
@@ -61,8 +60,27 @@ static void unlock_and_shed(crew_pool *pool, bool regardless)
         free_pool(pool);
 }
 
+static bool try_to_stash(job *record)
+{
+    stash *own = own_stash(record->pool);
+    if (!own || own->count == STASH_SIZE || (record->traits & JOB_EXTENDED) ||
+        record->result.status == CREW_CANCELLED)
+        return false;
+    own->records[own->count++] = record;
+    poison(record, sizeof *record);
+    return true;
+}
+
+void crew__stash_empty(stash *self, crew_pool *pool)
+{
+    while (self->count > 0)
+        pool_spend(pool, stash_pop(self));
+}
+
 void crew__recycle(job *record)
 {
+    if (try_to_stash(record))
+        return;
     crew_pool *pool = record->pool;
     /* No worker may be about to notice these two, and shed them later. */
     bool at_once = record->result.status == CREW_CANCELLED || pool_is_loop(pool);

@@ -4,6 +4,15 @@
 
 #include "engine.h"
 
+enum { STASH_SIZE = 32 };
+
+/* Plain records that a worker has released, kept for the jobs that it submits. So fork-join code
+ * does without put.lock. The worker's own. */
+typedef struct stash {
+    int count;
+    job *records[STASH_SIZE];
+} stash;
+
 void crew__recycling_init(crew_pool *pool);
 
 /* Frees the pool now, or when its last record comes back. */
@@ -14,6 +23,9 @@ bool crew__records_grow(crew_pool *pool, records *from);
 
 /* Returns one record. Requires no lock, and may free the pool. */
 void crew__recycle(job *record);
+
+/* Spends its records. Requires take.lock. */
+void crew__stash_empty(stash *self, crew_pool *pool);
 
 /* Returns the spent records. Requires take.lock. True if burst memory is waiting to be shed. */
 bool crew__return_spent(crew_pool *pool);
@@ -33,11 +45,10 @@ static inline bool pool_stock_record(crew_pool *pool, unsigned traits)
     return records_available(from) || crew__records_grow(pool, from);
 }
 
-/* Requires put.lock. An extension is left for the caller to fill. */
-static inline job *pool_new_record(crew_queue *queue, unsigned traits, uint32_t references)
+/* An extension is left for the caller to fill. */
+static inline job *init_record(job *record, uint16_t slot, crew_queue *queue, unsigned traits,
+                               uint32_t references)
 {
-    uint16_t slot = 0;
-    job *record = records_take(records_for(queue->pool, traits), &slot);
     record->queue = queue;
     record->pool = queue->pool;
     record->newest_watcher = NULL;
@@ -45,6 +56,29 @@ static inline job *pool_new_record(crew_queue *queue, unsigned traits, uint32_t 
     record->slot = slot;
     record->traits = (uint8_t)traits;
     record->phase = JOB_PENDING;
+    return record;
+}
+
+/* Requires put.lock. */
+static inline job *pool_new_record(crew_queue *queue, unsigned traits, uint32_t references)
+{
+    uint16_t slot = 0;
+    job *record = records_take(records_for(queue->pool, traits), &slot);
+    return init_record(record, slot, queue, traits, references);
+}
+
+/* NULL unless the calling thread is serving that pool. */
+static inline stash *own_stash(const crew_pool *pool)
+{
+    const thread_state *thread = crew__this_thread();
+    return thread->worker_of == pool ? thread->stash : NULL;
+}
+
+/* Requires a stash that is not empty. */
+static inline job *stash_pop(stash *self)
+{
+    job *record = self->records[--self->count];
+    unpoison(record, sizeof *record);
     return record;
 }
 

@@ -4,13 +4,22 @@
 #include "schedule.h"
 
 /* A blocked submitter. Whoever frees room accepts the job for it, so nobody can jump the line, and
- * a close finds the job either accepted or still waiting. */
+ * a close finds the job either accepted or still waiting.
+ *
+ * Woken at once, it would add one more job and block again: two context switches for each job. So
+ * at a large queue it is patient at first, and sleeps on until half the room is back. */
 typedef struct applicant {
     waiter sleeper;
     job *made;
     const sync_word *withdrawn;
-    crew_status verdict; /* take.lock. CREW_FULL while it is listed */
+
+    /* Under take.lock. */
+    list *listed_in; /* the queue's room.waiters or admitted. NULL once it is owed a wake */
+    bool patient;
+    crew_status verdict;
 } applicant;
+
+enum { ROOM_PER_WORKER_FOR_PATIENCE = 16, PATIENCE_NS = NS_PER_MS };
 
 static applicant *applicant_of(list_node *node)
 {
@@ -45,28 +54,64 @@ static bool lease_room(crew_queue *queue, size_t wanted)
 
 bool crew__room_available(crew_queue *queue) { return !queue->bounded || lease_room(queue, 0); }
 
+static void enlist(applicant *self, list *line)
+{
+    self->listed_in = line;
+    list_append(line, &self->sleeper.link.node);
+}
+
+static void dismiss(crew_pool *pool, applicant *unlisted)
+{
+    unlisted->listed_in = NULL;
+    pool_wake_later(pool, &unlisted->sleeper);
+}
+
+static bool sleep_unlocked(crew_pool *pool, applicant *self, int64_t until)
+{
+    pool_unlock(pool);
+    bool woken = crew__waiter_sleep(&self->sleeper, until);
+    pool_lock(pool);
+    return woken;
+}
+
+/* True if it collected a wake. */
+static bool await_verdict(crew_pool *pool, applicant *self, int64_t until)
+{
+    if (self->patient) {
+        int64_t soon = crew__clock() + PATIENCE_NS;
+        bool woken = sleep_unlocked(pool, self, soon < until ? soon : until);
+        self->patient = false;
+        if (self->verdict != CREW_FULL)
+            return woken;
+    }
+    return sleep_unlocked(pool, self, until);
+}
+
 static crew_status wait_for_room(job *made, int64_t until, const sync_word *withdrawn)
 {
     crew_pool *pool = made->pool;
     crew_queue *queue = made->queue;
-    applicant self = {.made = made, .withdrawn = withdrawn, .verdict = CREW_FULL};
+    applicant self = {
+        .made = made,
+        .withdrawn = withdrawn,
+        .patient = !pool_is_loop(pool) &&
+                   queue->capacity / ROOM_PER_WORKER_FOR_PATIENCE >= (size_t)pool->worker_count,
+        .verdict = CREW_FULL,
+    };
     if (!crew__waiter_init(&self.sleeper))
         return CREW_SYSTEM;
-    list_append(&queue->take.room.waiters, &self.sleeper.link.node);
+    enlist(&self, &queue->take.room.waiters);
     pool_begin_visit(pool);
-    pool_unlock(pool);
 
-    bool woken = crew__waiter_sleep(&self.sleeper, until);
+    bool woken = await_verdict(pool, &self, until);
 
-    pool_lock(pool);
-    if (self.verdict == CREW_FULL) {
-        list_remove(&queue->take.room.waiters, &self.sleeper.link.node);
+    if (self.verdict == CREW_FULL)
         crew__count_refusal(queue);
-    } else if (!woken) {
-        pool_unlock(pool);
-        crew__waiter_collect_wake(&self.sleeper);
-        pool_lock(pool);
-    }
+    if (self.listed_in)
+        list_remove(self.listed_in, &self.sleeper.link.node);
+    else
+        while (!woken)
+            woken = sleep_unlocked(pool, &self, NEVER);
     pool_end_visit(pool);
     crew__waiter_destroy(&self.sleeper);
     return self.verdict;
@@ -87,18 +132,31 @@ crew_status crew__room_admit(job *made, crew_deadline admit_by, const sync_word 
     return closed ? CREW_CLOSED : CREW_FULL;
 }
 
-void crew__room_return(crew_queue *queue)
+static void grant(crew_queue *queue, applicant *first)
 {
-    semaphore_release(&queue->take.room, 1);
-    list_node *granted = semaphore_grant(&queue->take.room);
-    if (!granted) {
-        crew__publish_notices(&queue->take.room_notices, CREW_OK);
-        return;
-    }
-    applicant *first = applicant_of(granted);
     first->verdict = CREW_OK;
     accept_job(first->made);
-    pool_wake_later(queue->pool, &first->sleeper);
+    if (!first->patient) {
+        dismiss(queue->pool, first);
+        return;
+    }
+    /* The queue is full now, so this count runs out before it can be idle, and be freed. */
+    if (list_is_empty(&queue->take.admitted))
+        queue->take.returns_until_wake = queue->capacity / 2;
+    enlist(first, &queue->take.admitted);
+}
+
+void crew__room_return(crew_queue *queue)
+{
+    if (!list_is_empty(&queue->take.admitted) && --queue->take.returns_until_wake == 0)
+        for (list_node *node; (node = list_pop(&queue->take.admitted));)
+            dismiss(queue->pool, applicant_of(node));
+    semaphore_release(&queue->take.room, 1);
+    list_node *granted = semaphore_grant(&queue->take.room);
+    if (granted)
+        grant(queue, applicant_of(granted));
+    else
+        crew__publish_notices(&queue->take.room_notices, CREW_OK);
 }
 
 void crew__room_turn_away(crew_queue *queue, const sync_word *withdrawn)
@@ -112,6 +170,6 @@ void crew__room_turn_away(crew_queue *queue, const sync_word *withdrawn)
         }
         next->verdict = CREW_CLOSED;
         crew__count_refusal(queue);
-        pool_wake_later(queue->pool, &next->sleeper);
+        dismiss(queue->pool, next);
     }
 }

@@ -143,6 +143,17 @@ static inline void queue_reschedule(crew_queue *queue)
         crew__nudge_permit_waiters(queue);
 }
 
+/* Accepts a plain job, behind all that the queue has accepted so far. */
+static inline void queue_add_pending(crew_queue *queue, job *plain)
+{
+    queue_gather(queue);
+    list_append(&queue->take.pending, &plain->link);
+    queue->take.in_phase[JOB_PENDING]++;
+    queue_add_active(queue, 1);
+    pool_spread_news(queue->pool);
+    queue_reschedule(queue);
+}
+
 /* Takes a pending job that is not in the inbox off its list. The caller then reschedules. */
 static inline void job_unlink(job *self)
 {

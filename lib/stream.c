@@ -132,11 +132,40 @@ static crew_status await_job(crew_stream *self, uint64_t sequence, crew_deadline
     return status;
 }
 
+static bool should_let_results_gather(crew_stream *self)
+{
+    enum { DEEP_BACKLOG_PER_WORKER = 8 };
+    uint64_t deep = DEEP_BACKLOG_PER_WORKER * (uint64_t)self->queue->pool->worker_count;
+    return self->pushed - self->taken >= deep && !future_is_settled(*place_of(self, self->taken));
+}
+
+/* Waking for each result costs more than a small job, and takes a core from the workers. So behind
+ * a deep backlog the taker sleeps until most of it is done, or briefly. Requires the lock, and
+ * releases it meanwhile. */
+static crew_status let_results_gather(crew_stream *self, crew_deadline deadline)
+{
+    enum { LONGEST_GATHER_MS = 1 };
+    waiter sleeper;
+    if (!crew__waiter_init(&sleeper))
+        return CREW_SYSTEM;
+    uint64_t backlog = self->pushed - self->taken;
+    crew_future *later = crew_retain(*place_of(self, self->pushed - backlog / 4));
+    sync_unlock(&self->lock);
+    crew_deadline soon = crew_in_ms(LONGEST_GATHER_MS);
+    crew__future_sleep(later, &sleeper, soon.ns < time_of(deadline) ? soon : deadline);
+    crew_release(later);
+    crew__waiter_destroy(&sleeper);
+    sync_lock(&self->lock);
+    return CREW_OK;
+}
+
 /* Hands over the oldest future once it has settled. */
 static crew_status pop(crew_stream *self, crew_deadline deadline, crew_future **settled)
 {
     crew_status status = CREW_OK;
     enter(self);
+    if (should_let_results_gather(self) && !has_passed(deadline))
+        status = let_results_gather(self, deadline);
     while (status == CREW_OK) {
         if (self->taken == self->pushed) {
             if (sync_load(&self->closed) && self->pushing == 0)

@@ -125,10 +125,34 @@ static inline bool fits_inbox(const crew_queue *queue, const submission *request
            !(options && (is_set(options->start_at) || options->weight > 1));
 }
 
+/* A worker with a record at hand goes straight to the pending list, where a join will look for the
+ * job anyway. False if the queue is closed. */
+static bool submit_from_stash(crew_queue *queue, const submission *request, stash *own,
+                              crew_future **future)
+{
+    pool_lock(queue->pool);
+    bool open = !queue->put.closed;
+    if (open) {
+        job *made = stash_pop(own);
+        init_record(made, made->slot, queue, request->traits, 2);
+        made->fn = request->fn;
+        made->arg = request->arg;
+        *future = made;
+        queue_add_pending(queue, made);
+    }
+    pool_unlock(queue->pool);
+    return open;
+}
+
 static inline __attribute__((always_inline)) crew_status
 submit(crew_queue *queue, const submission *request, crew_future **future)
 {
     crew_pool *pool = queue->pool;
+    if (future && traits_of(queue, request) == 0) {
+        stash *own = own_stash(pool);
+        if (own && own->count > 0 && submit_from_stash(queue, request, own, future))
+            return CREW_OK;
+    }
     job *made = NULL;
     sync_lock(&pool->put.lock);
     crew_status status = make_job(queue, request, future ? 2 : 1, &made);

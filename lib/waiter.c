@@ -5,7 +5,7 @@
 bool crew__waiter_init(waiter *self)
 {
     self->link = (watcher){.state = WATCHER_NEW};
-    self->woken = self->nudged = false;
+    self->woken = self->nudged = self->is_lasting = false;
     if (!sync_mutex_init(&self->lock))
         return false;
     if (sync_cond_init(&self->stirred))
@@ -14,8 +14,24 @@ bool crew__waiter_init(waiter *self)
     return false;
 }
 
+bool crew__lasting_waiter_init(lasting_waiter *self)
+{
+    if (!crew__waiter_init(&self->base))
+        return false;
+    if (sync_mutex_init(&self->waking))
+        return self->base.is_lasting = true;
+    crew__waiter_destroy(&self->base);
+    return false;
+}
+
 void crew__waiter_destroy(waiter *self)
 {
+    if (self->is_lasting) {
+        sync_mutex *waking = &((lasting_waiter *)self)->waking;
+        sync_lock(waking);
+        sync_unlock(waking);
+        sync_mutex_destroy(waking);
+    }
     sync_cond_destroy(&self->stirred);
     sync_mutex_destroy(&self->lock);
 }
@@ -47,13 +63,26 @@ static void stir(waiter *self, bool *reason)
     sync_unlock(&self->lock);
 }
 
+static void wake_lasting(lasting_waiter *self)
+{
+    sync_lock(&self->waking);
+    sync_lock(&self->base.lock);
+    self->base.woken = true;
+    sync_unlock(&self->base.lock);
+    sync_broadcast(&self->base.stirred);
+    sync_unlock(&self->waking);
+}
+
 void crew__waiter_nudge(waiter *self) { stir(self, &self->nudged); }
 
 void crew__wake_all(list waiters)
 {
     for (list_node *node; (node = list_pop(&waiters));) {
         waiter *sleeper = CONTAINER_OF(node, waiter, link.node);
-        stir(sleeper, &sleeper->woken);
+        if (sleeper->is_lasting)
+            wake_lasting((lasting_waiter *)sleeper);
+        else
+            stir(sleeper, &sleeper->woken);
     }
 }
 

@@ -27,17 +27,26 @@ typedef struct waiter {
     sync_cond stirred; /* woken or nudged */
     bool woken;        /* under lock */
     bool nudged;       /* under lock */
+    bool is_lasting;
 } waiter;
 
-bool crew__waiter_init(waiter *self); /* sets errno */
+/* One that sleeps many times. It is signalled after its mutex is released, which saves two context
+ * switches where the waker and the sleeper share a core. */
+typedef struct lasting_waiter {
+    waiter base;
+    sync_mutex waking; /* held until that signal is sent */
+} lasting_waiter;
+
+/* Both inits set errno when they fail. */
+bool crew__waiter_init(waiter *self);
+bool crew__lasting_waiter_init(lasting_waiter *self);
 void crew__waiter_destroy(waiter *self);
 
 /* True if it collected a wake. False after a nudge, or once `until` has passed. */
 bool crew__waiter_sleep(waiter *self, int64_t until);
 void crew__waiter_collect_wake(waiter *self);
 
-/* Makes it look around again. The caller holds a lock that the sleeper needs before it can leave.
- */
+/* Makes it look around again. The caller holds a lock that the sleeper needs in order to leave. */
 void crew__waiter_nudge(waiter *self);
 
 void crew__wake_all(list waiters);

@@ -30,6 +30,8 @@
 /* Burst memory goes after it has been unused for between one and two of these. */
 enum { SHED_INTERVAL_NS = 25 * NS_PER_MS };
 
+enum { STAND_BACK_NS = 10000 };
+
 static void note_who_is_idle(crew_pool *pool, const staff *all)
 {
     pool->take.someone_idle = all->searcher || !list_is_empty(&all->sleepers);
@@ -37,7 +39,7 @@ static void note_who_is_idle(crew_pool *pool, const staff *all)
 
 static void unlist(staff *all, worker *sleeper)
 {
-    list_remove(&all->sleepers, &sleeper->sleeper.link.node);
+    list_remove(&all->sleepers, &sleeper->sleeper.base.link.node);
     sleeper->listed = false;
     if (all->timekeeper == sleeper) {
         all->timekeeper = NULL;
@@ -47,9 +49,9 @@ static void unlist(staff *all, worker *sleeper)
 
 static worker *wake_first_sleeper(crew_pool *pool, staff *all)
 {
-    worker *first = CONTAINER_OF(all->sleepers.first, worker, sleeper.link.node);
+    worker *first = CONTAINER_OF(all->sleepers.first, worker, sleeper.base.link.node);
     unlist(all, first);
-    pool_wake_later(pool, &first->sleeper);
+    pool_wake_later(pool, &first->sleeper.base);
     return first;
 }
 
@@ -86,14 +88,26 @@ static void stop_searching(crew_pool *pool, staff *all, const worker *self)
     }
 }
 
-static void search(crew_pool *pool, staff *all, worker *self)
+static bool has_mail(const void *pool)
+{
+    return sync_load(&((const crew_pool *)pool)->signal) & SIGNAL_MAIL;
+}
+
+/* True if it saw a signal.
+ *
+ * A thread that runs tiny batches back to back ends each before help can arrive, and is only slowed
+ * by a worker that keeps coming to look. So one that came for nothing ignores pokes for a moment.
+ */
+static bool search(crew_pool *pool, staff *all, worker *self, bool came_for_nothing)
 {
     all->searcher = self;
     pool->take.someone_idle = true;
     pool_decline_wake(pool);
     pool_unlock(pool);
-    spin_until(&self->polling, pool_has_signal, pool);
+    bool signalled = (came_for_nothing && crew__poll(has_mail, pool, STAND_BACK_NS)) ||
+                     spin_until(&self->polling, pool_has_signal, pool);
     pool_lock(pool);
+    return signalled;
 }
 
 /* True if it released the lock to shed memory. */
@@ -121,16 +135,17 @@ static void sleep_until_needed(crew_pool *pool, staff *all, worker *self)
     if (until < all->alarm) {
         all->timekeeper = self;
         all->alarm = until;
-        list_append(&all->sleepers, &self->sleeper.link.node); /* the last to be woken for work */
+        list_append(&all->sleepers,
+                    &self->sleeper.base.link.node); /* the last to be woken for work */
     } else {
         until = NEVER;
-        list_prepend(&all->sleepers, &self->sleeper.link.node);
+        list_prepend(&all->sleepers, &self->sleeper.base.link.node);
     }
     self->listed = true;
     pool->take.someone_idle = true;
     pool_unlock(pool);
 
-    bool woken = crew__waiter_sleep(&self->sleeper, until);
+    bool woken = crew__waiter_sleep(&self->sleeper.base, until);
 
     pool_lock(pool);
     if (self->listed) {
@@ -138,7 +153,7 @@ static void sleep_until_needed(crew_pool *pool, staff *all, worker *self)
         note_who_is_idle(pool, all);
     } else if (!woken) {
         pool_unlock(pool);
-        crew__waiter_collect_wake(&self->sleeper);
+        crew__waiter_collect_wake(&self->sleeper.base);
         pool_lock(pool);
     }
 }
@@ -148,22 +163,27 @@ void crew__worker_serve(worker *self, thread_state *thread)
     crew_pool *pool = self->pool;
     staff *all = pool->staff;
     bool may_poll = false;
+    thread->stash = &self->stash;
     while (!all->stopping) {
         job *next = pool_next_job(pool);
         if (next) {
             stop_searching(pool, all, self);
+            thread->came_for_nothing = false;
             crew__job_run(next, thread, NULL);
             may_poll = pool->spins;
-        } else if (may_poll && !all->searcher) {
-            search(pool, all, self);
-            may_poll = false;
+        } else if (may_poll && (!all->searcher || all->searcher == self)) {
+            may_poll = search(pool, all, self, thread->came_for_nothing);
+            thread->came_for_nothing = true; /* unless it now finds a job */
         } else {
             stop_searching(pool, all, self);
+            crew__stash_empty(&self->stash, pool);
             if (!tend_memory(pool, all))
                 sleep_until_needed(pool, all, self);
             may_poll = false;
         }
     }
+    thread->stash = NULL;
+    crew__stash_empty(&self->stash, pool);
     all->searcher = NULL;
     pool->take.someone_idle = false;
 }

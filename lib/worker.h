@@ -2,13 +2,14 @@
 #ifndef CREW_WORKER_H
 #define CREW_WORKER_H
 
-#include "engine.h"
+#include "recycle.h"
 
 typedef struct worker {
-    _Alignas(CACHE_LINE) waiter sleeper;
+    _Alignas(CACHE_LINE) lasting_waiter sleeper;
     bool listed;          /* in staff.sleepers; take.lock */
-    spin_history polling; /* its own */
-    crew_pool *pool;      /* constant, as are the rest */
+    spin_history polling; /* its own, as is the stash */
+    stash stash;
+    crew_pool *pool; /* constant, as are the rest */
     int index;
     sync_thread thread;
 } worker;

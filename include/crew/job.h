@@ -32,7 +32,8 @@ typedef struct crew_job_options {
 
 /* On a full queue post and both submits wait for room, first come first served. From a job of the
  * same pool they wait only if admit_by is set, and give CREW_FULL otherwise. A job never runs
- * inside its submit. */
+ * inside its submit. With a capacity of 16 or more a worker, a submit that waited may return up to
+ * 1 ms after its job was accepted, so that one wake-up serves many jobs. */
 
 /* A posted job has no future and is never dropped. */
 CREW_API crew_status crew_post(crew_queue *queue, crew_task_fn fn, void *arg);

@@ -22,7 +22,9 @@ static inline crew_status crew_stream_push(crew_stream *stream, crew_job_fn fn, 
     return crew_stream_push_sized(stream, fn, arg, options, sizeof *options);
 }
 
-/* Takes the next result in push order, with its value. CREW_CLOSED once closed and empty. */
+/* Takes the next result in push order, with its value. CREW_CLOSED once closed and empty. With
+ * eight or more jobs a worker outstanding, a wait may last up to 1 ms longer, to wake once for
+ * many. */
 CREW_API crew_result crew_stream_next(crew_stream *stream);
 CREW_API crew_result crew_stream_next_until(crew_stream *stream, crew_deadline deadline);
 

@@ -10,7 +10,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef pthread_mutex_t sync_mutex;
+/* The two counts are hints for those who wait. Only the holder writes them. */
+typedef struct sync_mutex {
+    pthread_mutex_t mutex;
+    atomic_uint turns;        /* how often it has been taken */
+    atomic_uint eager_losers; /* how many more may retry at once, before one watches `turns` */
+} sync_mutex;
+
 typedef pthread_cond_t sync_cond;
 typedef pthread_t sync_thread;
 
@@ -21,13 +27,15 @@ bool crew__cond_wait(sync_cond *cond, sync_mutex *mutex, int64_t until);
 /* Both inits set errno when they fail. */
 bool crew__mutex_init(sync_mutex *mutex);
 static inline bool sync_mutex_init(sync_mutex *mutex) { return crew__mutex_init(mutex); }
-static inline void sync_mutex_destroy(sync_mutex *mutex) { pthread_mutex_destroy(mutex); }
-static inline void sync_unlock(sync_mutex *mutex) { pthread_mutex_unlock(mutex); }
+static inline void sync_mutex_destroy(sync_mutex *mutex) { pthread_mutex_destroy(&mutex->mutex); }
+static inline void sync_unlock(sync_mutex *mutex) { pthread_mutex_unlock(&mutex->mutex); }
 
 static inline void sync_lock(sync_mutex *mutex)
 {
-    if (pthread_mutex_trylock(mutex) != 0)
+    if (pthread_mutex_trylock(&mutex->mutex) != 0)
         crew__mutex_lock_contended(mutex);
+    unsigned turns = atomic_load_explicit(&mutex->turns, memory_order_relaxed);
+    atomic_store_explicit(&mutex->turns, turns + 1, memory_order_relaxed);
 }
 
 static inline bool sync_cond_init(sync_cond *cond) { return crew__cond_init(cond); }

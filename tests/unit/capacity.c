@@ -202,3 +202,47 @@ TEST(a_full_queue_holds_up_no_other)
     scene_end(s);
     assert_notes("abcd");
 }
+
+/* At this capacity an admitted submitter is not woken at once. */
+enum { LARGE = 16 };
+
+static void fill(crew_queue *queue)
+{
+    while (try_now(queue) == CREW_OK) {
+    }
+}
+
+TEST(submitters_to_a_large_queue_return_even_if_no_more_room_comes_back)
+{
+    scene *s = IDLE_SCENE(.workers = 1, .capacity = LARGE);
+    crew_queue_pause(s->queue);
+    crew_future *oldest = submit(s->queue, return_arg, NULL);
+    fill(s->queue);
+    for (int round = 0; round < 20; round++) {
+        applicant next = {.queue = s->queue, .letter = 'b'};
+        start_blocked(&next.thread, apply, &next);
+        ck_assert(crew_cancel(oldest));
+        assert_ok(caller_status(&next.thread));
+        crew_release(oldest);
+        oldest = next.future;
+    }
+    crew_release(oldest);
+    scene_end(s);
+    assert_notes("b");
+}
+
+TEST_EACH(a_large_queue_serves_its_line_in_order_or_turns_it_away, 2)
+{
+    scene *s = BUSY_SCENE(.workers = 1);
+    crew_queue *queue = QUEUE(s, .capacity = LARGE);
+    fill(queue);
+    applicant line[LINE];
+    line_up(line, queue);
+    if (_i)
+        crew_queue_close(queue);
+    gate_open(&s->hold);
+    assert_ok(crew_queue_destroy(queue));
+    assert_line_gets(line, _i ? CREW_CLOSED : CREW_OK);
+    scene_end(s);
+    assert_notes(_i ? "" : "abcd");
+}

@@ -223,3 +223,52 @@ TEST_EACH(fork_join_recursion_finishes_within_the_limit, LENGTH(shapes))
     ck_assert_uint_le(stats.peak_running, (uint64_t)shapes[_i].limit);
     scene_end(s);
 }
+
+/* A worker that has released a future reuses its record, and submits by a shorter way. */
+static void release_one_here(crew_queue *queue)
+{
+    crew_future *future = NULL;
+    crew_submit(queue, return_arg, NULL, &future);
+    crew_join_helping(future);
+    crew_release(future);
+}
+
+static crew_result fork_between_posts(void *queue)
+{
+    release_one_here(queue);
+    crew_future *future = NULL;
+    crew_post(queue, note_task, as_pointer('a'));
+    crew_post(queue, note_task, as_pointer('b'));
+    crew_status status = crew_submit(queue, note, as_pointer('c'), &future);
+    crew_post(queue, note_task, as_pointer('d'));
+    crew_release(future);
+    return report(status);
+}
+
+TEST(a_job_forked_on_a_reused_record_keeps_its_place_in_line)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    assert_ok(call_in_job(s->queue, fork_between_posts, s->queue));
+    scene_drain(s);
+    ck_assert_uint_eq(stats_of(s->queue).accepted, 6);
+    scene_end(s);
+    assert_notes("abcd");
+}
+
+static crew_result fork_after_close(void *queue)
+{
+    release_one_here(queue);
+    crew_queue_close(queue);
+    crew_future *future = as_pointer(1);
+    crew_status status = crew_submit(queue, note, as_pointer('x'), &future);
+    return report(future ? CREW_OK : status);
+}
+
+TEST(a_fork_on_a_reused_record_is_refused_by_a_closed_queue)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    assert_status(call_in_job(s->queue, fork_after_close, s->queue), CREW_CLOSED);
+    ck_assert_uint_eq(stats_of(s->queue).refused, 1);
+    scene_end(s);
+    assert_notes("");
+}

@@ -288,3 +288,22 @@ TEST(without_memory_create_and_push_refuse_and_the_stream_goes_on)
     end_pipeline(p);
     ck_assert_int_eq(memory.live_blocks, 0);
 }
+
+TEST(behind_a_deep_backlog_a_result_does_not_wait_for_later_jobs)
+{
+    enum { DEEP = 16 };
+    pipeline p = new_pipeline(1, DEEP);
+    gate first = CLOSED_GATE;
+    gate rest = CLOSED_GATE;
+    for (int i = 0; i < DEEP; i++)
+        assert_ok(crew_stream_push(p.stream, pass_gate, i == 0 ? &first : &rest, NULL));
+    caller taker;
+    start_blocked(&taker, take_next, p.stream);
+    gate_open(&first);
+    assert_ok(caller_join(&taker).status);
+    assert_status(crew_stream_next_until(p.stream, crew_in_ns(200000)).status, CREW_TIMEOUT);
+    gate_open(&rest);
+    for (int i = 1; i < DEEP; i++)
+        assert_ok(crew_stream_next(p.stream).status);
+    end_pipeline(p);
+}

@@ -130,3 +130,39 @@ SCENARIO(cancel_all_races_submit_and_start, .workers = 1, .jobs = 3)
     expect_ok(crew_queue_wait_idle(s->queue));
     expect(crew_is_settled(s->jobs[0].future) && crew_is_settled(s->jobs[2].future));
 }
+
+static void post_second_job_to_side(stage *s) { expect_ok(post(s->side, &s->jobs[1])); }
+
+SCENARIO(patient_submitters_race_the_end_of_a_large_queue, .workers = 1, .jobs = 19,
+         .random_runs = 5 * DEFAULT_RANDOM_RUNS)
+{
+    create_side(s, (crew_queue_options){.capacity = 16});
+    crew_queue_pause(s->side);
+    for (int i = 3; i < 19; i++)
+        expect_ok(post(s->side, &s->jobs[i]));
+    spawn(s, post_second_job_to_side);
+    model_await_quiet();
+    crew_queue_resume(s->side);
+    expect_ok(post(s->side, &s->jobs[0]));
+    expect_ok(crew_queue_detach(s->side));
+}
+
+static void fork_twice(probe *self)
+{
+    for (probe *child = self + 1; child <= self + 2; child++) {
+        if (submit(self->stage->queue, child) != CREW_OK)
+            return;
+        if (child == self + 1)
+            expect_ok(crew_join_helping(child->future).status);
+        let_go(child);
+    }
+}
+
+SCENARIO(a_fork_on_a_reused_record_races_close, .workers = 2, .jobs = 3,
+         .random_runs = 5 * DEFAULT_RANDOM_RUNS)
+{
+    s->jobs[0].body = fork_twice;
+    expect_ok(post(s->queue, &s->jobs[0]));
+    if (model_choose(2))
+        crew_pool_close(s->pool);
+}

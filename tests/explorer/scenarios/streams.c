@@ -92,3 +92,17 @@ SCENARIO(stream_destroy_races_a_push_by_its_own_job, .workers = 2, .jobs = 2)
     expect_ok(push(s->stream, &s->jobs[0]));
     destroy_stream(s);
 }
+
+SCENARIO(two_takers_let_a_deep_backlog_gather, .workers = 1, .jobs = 9,
+         .random_runs = DEFAULT_RANDOM_RUNS)
+{
+    expect_ok(crew_stream_create(s->queue, 9, &s->stream));
+    for (int i = 0; i < 9; i++) {
+        s->jobs[i].may_not_run = i >= 2;
+        expect_ok(push(s->stream, owning(&s->jobs[i])));
+    }
+    spawn(s, take_one);
+    take_one(s);
+    join_actors(s);
+    destroy_stream(s);
+}
