@@ -181,7 +181,7 @@ static int parse_options(int argc, char **argv)
     int workers = crew_cpu_count();
     for (int option; (option = getopt_long(argc, argv, "j:h", names, NULL)) != -1;) {
         if (option != 'j') {
-            fputs("usage: checksum [-j N] FILE...\n"
+            fputs("usage: checksum [-j N] [FILE...]\n"
                   "Prints the SHA-256 of each FILE, N at a time. - or no FILE is standard input.\n",
                   option == 'h' ? stdout : stderr);
             exit(option == 'h' ? EXIT_SUCCESS : EXIT_USAGE);

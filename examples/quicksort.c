@@ -145,8 +145,11 @@ static bool sort_both_ways(uint32_t *numbers, uint32_t *expected, size_t count)
 
 int main(int argc, char **argv)
 {
+    static const char usage[] = "usage: quicksort [COUNT]";
     if (argc > 2)
-        errx(EXIT_USAGE, "usage: quicksort [COUNT]");
+        errx(EXIT_USAGE, usage);
+    if (argc == 2 && strcmp(argv[1], "--help") == 0)
+        return puts(usage) < 0;
     size_t count =
         (size_t)(argc > 1 ? number_argument("COUNT", argv[1], 1, MAX_COUNT) : DEFAULT_COUNT);
     uint32_t *numbers = calloc(2 * count, sizeof *numbers);
@@ -154,5 +157,7 @@ int main(int argc, char **argv)
         err(EXIT_FAILURE, "cannot hold %zu numbers twice", count);
     bool ok = sort_both_ways(numbers, numbers + count, count);
     free(numbers);
+    if (fflush(stdout) != 0)
+        err(EXIT_FAILURE, "standard output");
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -14,8 +14,7 @@ void crew__room_return(crew_queue *queue);
 /* Would a submit go through without waiting? */
 bool crew__room_available(crew_queue *queue);
 
-/* Refuses, with CREW_CLOSED, those who wait with that `withdrawn` flag, or everyone if it is NULL.
- */
+/* Refuses, with CREW_CLOSED, those who wait with that `withdrawn` flag, or all if it is NULL. */
 void crew__room_turn_away(crew_queue *queue, const sync_word *withdrawn);
 
 void crew__count_refusal(crew_queue *queue);

@@ -96,8 +96,7 @@ static bool has_mail(const void *pool)
 /* True if it saw a signal.
  *
  * A thread that runs tiny batches back to back ends each before help can arrive, and is only slowed
- * by a worker that keeps coming to look. So one that came for nothing ignores pokes for a moment.
- */
+ * by a worker that keeps coming to look. So one that came for nothing briefly ignores pokes. */
 static bool search(crew_pool *pool, staff *all, worker *self, bool came_for_nothing)
 {
     all->searcher = self;

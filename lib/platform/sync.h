@@ -1,6 +1,5 @@
 /* Locks, condition variables, atomics and threads. Nothing outside platform/ names pthreads or
- * <stdatomic.h>, so the rest of the library also compiles against a scheduled double of this file.
- */
+ * <stdatomic.h>, so the rest also compiles against a scheduled double of this file. */
 #ifndef CREW_SYNC_H
 #define CREW_SYNC_H
 

@@ -29,4 +29,11 @@ test_refuses_a_bad_count() {
     expect_failure 2 usage 1 2
 }
 
+test_reports_output_that_it_cannot_write() {
+    local status=0
+    "$program" 10 >/dev/full 2>message || status=$?
+    expect_equal "$status" 1
+    expect_text message "No space left"
+}
+
 run_tests
