@@ -129,6 +129,10 @@ static inline crew_result call_queue_destroy(void *queue)
 {
     return report(crew_queue_destroy(queue));
 }
+static inline crew_result call_queue_detach(void *queue)
+{
+    return report(crew_queue_detach(queue));
+}
 static inline crew_result call_pool_destroy(void *pool) { return report(crew_pool_destroy(pool)); }
 
 static inline crew_result call_submit(void *queue)

@@ -48,6 +48,8 @@ crew_result pass_gate(void *a_gate)
     return crew_ok(NULL);
 }
 
+void pass_gate_task(void *a_gate) { gate_pass(a_gate); }
+
 crew_result return_arg(void *arg) { return crew_ok(arg); }
 
 crew_result fail_with_arg(void *error) { return crew_fail((int)as_number(error)); }

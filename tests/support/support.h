@@ -53,6 +53,7 @@ void gate_await_arrivals(gate *self, int count);
 
 /* Jobs. */
 crew_result pass_gate(void *a_gate);
+void pass_gate_task(void *a_gate); /* also a free_arg or free_value that waits */
 crew_result return_arg(void *arg);
 crew_result fail_with_arg(void *error);
 crew_result count_call(void *an_atomic_int);

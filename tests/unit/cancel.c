@@ -140,8 +140,6 @@ TEST(posted_jobs_outlive_cancel_all_and_see_the_request)
     assert_notes("ABc");
 }
 
-static void pass_gate_task(void *a_gate) { gate_pass(a_gate); }
-
 static crew_result call_cancel_all(void *queue)
 {
     return crew_ok(as_pointer((intptr_t)crew_queue_cancel_all(queue)));

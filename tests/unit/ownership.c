@@ -20,8 +20,6 @@ TEST(the_argument_is_freed_after_the_job_and_the_value_in_the_last_release)
     assert_notes("");
 }
 
-static void pass_gate_task(void *a_gate) { gate_pass(a_gate); }
-
 static crew_result return_nothing(void *unused)
 {
     (void)unused;

@@ -1,8 +1,6 @@
 /* Destroying and detaching a queue. */
 #include "scenes.h"
 
-static crew_result call_queue_detach(void *queue) { return report(crew_queue_detach(queue)); }
-
 static const crew_job_fn endings[] = {call_queue_destroy, call_queue_detach};
 
 TEST_EACH(ending_a_queue_runs_what_is_pending_then_cancels_what_is_deferred, LENGTH(endings))
