@@ -122,6 +122,20 @@ TEST_EACH(helping_runs_neither_a_paused_nor_a_deferred_job, 2)
     scene_end(s);
 }
 
+TEST(the_only_worker_can_help_a_timer_that_came_due_unnoticed)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    puppet helper;
+    puppet_start(&helper, s->queue);
+    crew_deadline due = crew_in_ms(5);
+    crew_future *timer = SUBMIT(s->queue, note, as_pointer('a'), .start_at = due);
+    await_deadline(due);
+    assert_ok(puppet_call(&helper, help_then_note, timer));
+    crew_release(timer);
+    scene_end(s);
+    assert_notes("a.");
+}
+
 TEST(helping_a_running_job_waits_for_it)
 {
     scene *s = IDLE_SCENE(.workers = 2);
