@@ -198,6 +198,76 @@ TEST_EACH(free_arg_may_submit_while_a_destroy_cancels_its_job, 2)
     assert_ok(v.status);
 }
 
+/* The worker is in two waits at once, and must count as one. */
+TEST_EACH(free_arg_may_wait_while_a_job_destroys_its_queue_if_a_worker_is_left, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 1 + _i);
+    puppet destroyer;
+    puppet_start(&destroyer, s->queue);
+    occupy(s->queue, &s->hold, _i);
+    visit v = {.call = call_join, .arg = submit(s->queue, return_arg, NULL)};
+    crew_queue *queue = QUEUE(s, .limit = 1);
+    assert_ok(TRY_SUBMIT(queue, return_arg, &v, .free_arg = make_call, .start_at = in_an_hour()));
+    (_i ? puppet_block : puppet_tell)(&destroyer, call_queue_destroy, queue);
+    gate_open(&s->hold);
+    assert_ok(puppet_status(&destroyer));
+    ck_assert_int_eq(v.count, 1);
+    assert_status(v.status, _i ? CREW_OK : CREW_DEADLOCK);
+    assert_ok(finish(v.arg).status);
+    scene_end(s);
+}
+
+TEST_EACH(a_callback_outside_any_job_is_not_asked_to_stop, 2)
+{
+    visit v;
+    begin_visit(&v, 1);
+    assert_ok(call_from(&v, _i ? ARG_ON_CANCEL_ALL : ARG_ON_CANCEL, give_up_if_asked, NULL));
+    scene_end(v.scene);
+}
+
+static crew_result call_cancel(void *future) { return crew_ok(as_pointer(crew_cancel(future))); }
+
+TEST_EACH(a_callback_inside_a_job_sees_whether_that_job_was_asked_to_stop, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    puppet job;
+    puppet_start(&job, s->queue);
+    visit v = {.call = give_up_if_asked};
+    crew_future *pending = SUBMIT(s->queue, return_arg, &v, .free_arg = make_call);
+    if (_i)
+        ck_assert(!crew_cancel(job.future));
+    puppet_tell(&job, call_cancel, pending);
+    ck_assert(finish(job.future).value);
+    ck_assert_int_eq(v.count, 1);
+    assert_status(v.status, _i ? CREW_CANCELLED : CREW_OK);
+    crew_release(pending);
+    scene_end(s);
+}
+
+static crew_result skip_item(size_t index, void *unused)
+{
+    (void)index;
+    return crew_ok(unused);
+}
+
+static void make_call_on_progress(size_t done, size_t count, void *context)
+{
+    (void)done;
+    (void)count;
+    make_call(context);
+}
+
+TEST_EACH(on_progress_may_use_the_pool_and_counts_as_inside_a_job, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    visit v = {.call = _i ? call_pool_wait : use_the_pool, .arg = s->pool};
+    crew_map_options options = {.on_progress = make_call_on_progress};
+    assert_ok(crew_map(s->queue, 1, skip_item, &v, &options, NULL).status);
+    ck_assert_int_eq(v.count, 1);
+    assert_status(v.status, _i ? CREW_DEADLOCK : CREW_OK);
+    scene_end(s);
+}
+
 static void make_call_on_stop(int index, void *context)
 {
     (void)index;
@@ -211,6 +281,15 @@ TEST(a_job_submitted_from_the_stop_hook_is_refused_and_not_lost)
     v.arg = s->queue;
     scene_end(s);
     assert_status(v.status, CREW_CLOSED);
+}
+
+TEST_EACH(the_stop_hook_cannot_wait_for_or_destroy_its_pool, 2)
+{
+    visit v = {.call = _i ? call_pool_destroy : call_pool_wait};
+    scene *s = IDLE_SCENE(.workers = 1, .on_worker_stop = make_call_on_stop, .context = &v);
+    v.arg = s->pool;
+    scene_end(s);
+    assert_status(v.status, CREW_DEADLOCK);
 }
 
 /* An allocator that reads the statistics of `watched`, which takes both of the pool's locks. */

@@ -225,6 +225,59 @@ TEST(a_worker_that_waits_for_the_refused_job_is_no_way_out)
     scene_end(s);
 }
 
+static gate after_join;
+
+static crew_result join_then_hold(void *future)
+{
+    crew_result joined = call_join(future);
+    gate_pass(&after_join);
+    return joined;
+}
+
+/* The bystander is the newest to wait when the resume closes the cycle. */
+TEST_EACH(a_bystander_that_only_waits_for_a_cycle_is_not_refused, 3 * 2)
+{
+    scene *s = IDLE_SCENE(.workers = 2 + _i / 3);
+    crew_queue *serial = QUEUE(s, .limit = 1);
+    puppet holder;
+    puppet bystander;
+    puppet_start(&holder, serial);
+    puppet_start(&bystander, s->queue);
+    crew_queue_pause(serial);
+    crew_future *behind = submit(serial, return_arg, NULL);
+    const crew_job_fn calls[] = {call_join, call_join, call_queue_wait};
+    void *const subjects[] = {holder.future, behind, serial};
+    after_join = CLOSED_GATE;
+    puppet_block(&holder, join_then_hold, behind);
+    puppet_block(&bystander, calls[_i % 3], subjects[_i % 3]);
+
+    crew_queue_resume(serial);
+    gate_await_arrivals(&after_join, 1);
+    await_thread_blocked(bystander.thread_id);
+    gate_open(&after_join);
+    assert_ok(puppet_status(&bystander));
+    assert_status(puppet_status(&holder), CREW_DEADLOCK);
+    assert_ok(finish(behind).status);
+    scene_end(s);
+}
+
+TEST(every_holder_is_refused_if_the_awaited_job_needs_all_their_permits)
+{
+    scene *s = IDLE_SCENE(.workers = 3, .limit = 2);
+    puppet holders[2];
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        puppet_start(&holders[i], s->queue);
+    crew_queue_pause(s->queue);
+    crew_future *heavy = SUBMIT(s->queue, return_arg, NULL, .weight = 2);
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        puppet_block(&holders[i], call_join, heavy);
+    crew_queue_resume(s->queue);
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        assert_status(puppet_status(&holders[i]), CREW_DEADLOCK);
+    assert_ok(finish(heavy).status);
+    scene_end(s);
+}
+
 static crew_result submit_and_join(void *queue)
 {
     crew_future *child = NULL;

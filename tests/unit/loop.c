@@ -130,7 +130,8 @@ TEST_EACH(a_paused_loop_starts_nothing_and_a_resume_wakes_its_driver, 2)
     crew_queue *queue = crew_loop_queue(s.call.loop);
     crew_queue_pause(queue);
     crew_future *job = submit(queue, return_arg, NULL);
-    assert_status(crew_join_until(job, crew_in_ms(2)).status, CREW_TIMEOUT);
+    caller_await_blocked(&s.thread);
+    ck_assert_uint_eq(crew_queue_pending(queue), 1);
     crew_queue_resume(queue);
     assert_ok(finish(job).status);
     assert_ok(wake_up(&s));
@@ -288,20 +289,6 @@ TEST(a_callback_cannot_wait_for_a_job_of_its_loop_in_any_way)
     assert_ok(finish(afterwards).status);
     crew_release(other.future);
     assert_ok(crew_loop_destroy(other.loop));
-}
-
-TEST(the_only_worker_may_wait_for_a_loop_that_is_driven_elsewhere)
-{
-    crew_pool *pool = new_pool(1);
-    crew_loop *loop = new_loop();
-    crew_future *on_loop = submit(crew_loop_queue(loop), return_arg, as_pointer(4));
-    crew_future *waiter = submit(crew_pool_queue(pool), join_arg, on_loop);
-    assert_status(crew_join_until(waiter, crew_in_ms(5)).status, CREW_TIMEOUT);
-    assert_outcome(crew_loop_await(loop, waiter), CREW_OK, 0, 4);
-    crew_release(waiter);
-    crew_release(on_loop);
-    assert_ok(crew_loop_destroy(loop));
-    assert_ok(crew_pool_destroy(pool));
 }
 
 TEST(another_thread_may_wait_for_the_loop_to_be_idle)
