@@ -77,6 +77,19 @@ TEST(closing_the_queue_refuses_pushes_and_leaves_what_was_pushed)
     end_pipeline(p);
 }
 
+TEST(closing_the_queue_does_not_end_a_wait_for_the_window)
+{
+    pipeline p = new_pipeline(1, 1);
+    assert_ok(push_number(p.stream, 1));
+    caller pusher;
+    start_blocked(&pusher, push_seven, p.stream);
+    crew_queue_close(p.queue);
+    caller_await_blocked(&pusher);
+    assert_outcome(crew_stream_next(p.stream), CREW_OK, 0, 1);
+    assert_status(caller_join(&pusher).status, CREW_CLOSED);
+    end_pipeline(p);
+}
+
 static crew_result push_until_refused(void *stream)
 {
     intptr_t accepted = 0;
@@ -252,7 +265,7 @@ static crew_result join_destroyer(void *a_cycle)
     return crew_join(self->destroyer);
 }
 
-TEST(a_destroy_that_its_running_job_waits_for_reports_deadlock_and_loses_no_result)
+TEST_EACH(a_destroy_that_its_running_job_waits_for_reports_deadlock_and_leaves_it_as_it_was, 2)
 {
     pipeline p = new_pipeline(2, 3);
     cycle s = {.stream = p.stream, .destroyers_cue = CLOSED_GATE};
@@ -260,10 +273,14 @@ TEST(a_destroy_that_its_running_job_waits_for_reports_deadlock_and_loses_no_resu
     assert_ok(push_number(p.stream, 1));
     assert_ok(crew_stream_push(p.stream, join_destroyer, &s, NULL));
     caller_await_blocked(&s.joiner);
+    if (_i)
+        crew_stream_close(p.stream);
     gate_open(&s.destroyers_cue);
     assert_outcome(crew_join(s.destroyer), CREW_FAILED, CREW_DEADLOCK, 0);
     assert_outcome(crew_stream_next(p.stream), CREW_OK, 0, 1);
     assert_outcome(crew_stream_next(p.stream), CREW_FAILED, CREW_DEADLOCK, 0);
+    assert_status(push_number(p.stream, 2), _i ? CREW_CLOSED : CREW_OK);
+    assert_outcome(crew_stream_next(p.stream), _i ? CREW_CLOSED : CREW_OK, 0, _i ? 0 : 2);
     end_pipeline(p);
     crew_release(s.destroyer);
 }

@@ -138,3 +138,64 @@ TEST(destroy_waits_for_a_report_on_another_thread)
     assert_notes("e.");
     free(s);
 }
+
+/* A report on a thread outside the pool. After its cue it submits jobs and joins each. */
+typedef struct reporter {
+    caller thread;
+    gate cue;
+    crew_queue *queue;
+    int attempts, accepted;
+    crew_status status;
+    atomic_int runs;
+} reporter;
+
+static void submit_from_report(crew_result result, void *a_reporter)
+{
+    (void)result;
+    reporter *self = a_reporter;
+    gate_pass(&self->cue);
+    while (self->status == CREW_OK && self->accepted < self->attempts) {
+        crew_future *job = NULL;
+        self->status = crew_submit(self->queue, count_call, &self->runs, &job);
+        self->accepted += job && finish(job).status == CREW_OK;
+    }
+}
+
+static scene *begin_report(reporter *self, int attempts)
+{
+    scene *s = IDLE_SCENE(.workers = 2, .on_unread_failure = submit_from_report, .context = self);
+    *self = (reporter){.cue = CLOSED_GATE, .queue = s->queue, .attempts = attempts};
+    caller_start(&self->thread, call_release, settled_failure(s));
+    gate_await_arrivals(&self->cue, 1);
+    return s;
+}
+
+TEST_EACH(a_reports_submit_during_destroy_runs_while_work_is_left_and_is_refused_after, 2)
+{
+    reporter r;
+    scene *s = begin_report(&r, 1);
+    occupy(s->queue, &s->hold, _i);
+    caller destroyer;
+    start_blocked(&destroyer, call_pool_destroy, s->pool);
+    gate_open(&r.cue);
+    assert_ok(caller_status(&r.thread));
+    gate_open(&s->hold);
+    assert_ok(caller_status(&destroyer));
+    assert_status(r.status, _i ? CREW_OK : CREW_CLOSED);
+    ck_assert_int_eq(r.runs, _i);
+    free(s);
+}
+
+TEST(a_reports_submit_that_races_destroy_is_wholly_accepted_or_refused)
+{
+    for (int round = 0; round < 100; round++) {
+        reporter r;
+        scene *s = begin_report(&r, 50);
+        gate_open(&r.cue);
+        await_that(r.runs >= round % 4);
+        scene_end(s);
+        assert_ok(caller_status(&r.thread));
+        assert_status(r.status, r.accepted == r.attempts ? CREW_OK : CREW_CLOSED);
+        ck_assert_int_eq(r.runs, r.accepted);
+    }
+}
