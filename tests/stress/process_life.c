@@ -1,9 +1,10 @@
-/* What a process may do around a pool: exit, fork, and unload the library. */
+/* What a process may do around a pool: exit, own its output, fork, and unload the library. */
 #include "plugin.h"
 #include "support.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -56,6 +57,42 @@ TEST_EACH(exit_does_not_wait_for_jobs, 2)
         gate_pass(&never_opened);
     }
     ck_assert_int_eq(exit_status_of(child), EXIT_CHOSEN);
+}
+
+static crew_result destroy_own_pool(void *pool) { return crew_fail((int)crew_pool_destroy(pool)); }
+
+/* What other libraries warn of: a bad argument, a deadlock, an unread failure and a lost timer. */
+static void misuse_a_pool(void)
+{
+    crew_pool *pool = new_pool(1);
+    crew_queue *queue = crew_pool_queue(pool);
+    assert_status(crew_post(queue, NULL, NULL), CREW_INVALID);
+    ck_assert_int_eq(finish(submit(queue, destroy_own_pool, pool)).error, CREW_DEADLOCK);
+    assert_ok(crew_submit(queue, fail_with_arg, NULL, NULL));
+    crew_release(submit_with(queue, return_arg, NULL, (crew_job_options){.start_at = {INT64_MAX}}));
+    crew_pool_close(pool);
+    assert_status(crew_submit(queue, return_arg, NULL, NULL), CREW_CLOSED);
+    assert_ok(crew_pool_destroy(pool));
+}
+
+TEST(nothing_is_printed)
+{
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    fflush(NULL);
+    pid_t child = fork_or_abort();
+    if (child == 0) {
+        if (dup2(ends[1], STDOUT_FILENO) >= 0 && dup2(ends[1], STDERR_FILENO) >= 0) {
+            misuse_a_pool();
+            exit(EXIT_CHOSEN);
+        }
+        _exit(EXIT_FAILURE);
+    }
+    close(ends[1]);
+    char printed[256] = "";
+    ck_assert_msg(read(ends[0], printed, sizeof printed - 1) == 0, "it printed: %s", printed);
+    ck_assert_int_eq(exit_status_of(child), EXIT_CHOSEN);
+    close(ends[0]);
 }
 
 typedef struct busy_parent {

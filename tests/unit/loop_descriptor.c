@@ -338,6 +338,27 @@ TEST(the_descriptor_is_close_on_exec_and_destroy_closes_it)
     ck_assert_int_eq(fcntl(descriptor, F_GETFD), -1);
 }
 
+static int count_descriptors(bool only_inheritable)
+{
+    int count = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++) {
+        int flags = fcntl(descriptor, F_GETFD);
+        count += flags >= 0 && !(only_inheritable && (flags & FD_CLOEXEC));
+    }
+    return count;
+}
+
+/* Without eventfd there is a pipe, whose other end the caller never sees. */
+TEST(no_hidden_descriptor_outlasts_an_exec_or_the_loop)
+{
+    int all = count_descriptors(false);
+    int inheritable = count_descriptors(true);
+    crew_loop *loop = new_loop();
+    ck_assert_int_eq(count_descriptors(true), inheritable);
+    assert_ok(crew_loop_destroy(loop));
+    ck_assert_int_eq(count_descriptors(false), all);
+}
+
 TEST(without_a_descriptor_create_says_why)
 {
     struct rlimit usual;

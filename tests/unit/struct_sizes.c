@@ -18,7 +18,15 @@ TEST(structs_that_may_grow_have_no_tail_padding)
     ck_assert_uint_eq(END_OF(crew_pool_options, allocator), sizeof(crew_pool_options));
     ck_assert_uint_eq(END_OF(crew_queue_options, capacity), sizeof(crew_queue_options));
     ck_assert_uint_eq(END_OF(crew_job_options, free_value), sizeof(crew_job_options));
+    ck_assert_uint_eq(END_OF(crew_map_options, on_progress), sizeof(crew_map_options));
     ck_assert_uint_eq(END_OF(crew_stats, total_run_ns), sizeof(crew_stats));
+}
+
+TEST(structs_that_are_passed_with_no_size_never_grow)
+{
+    ck_assert_uint_eq(sizeof(crew_result), 2 * sizeof(int) + sizeof(void *));
+    ck_assert_uint_eq(sizeof(crew_deadline), sizeof(int64_t));
+    ck_assert_uint_eq(sizeof(crew_allocator), 3 * sizeof(void *));
 }
 
 /* In these three, round 0 is too short to hold the last option and round 1 has a zero tail. */
