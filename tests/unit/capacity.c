@@ -241,7 +241,6 @@ TEST_EACH(a_large_queue_serves_its_line_in_order_or_turns_it_away, 2)
     if (_i)
         crew_queue_close(queue);
     gate_open(&s->hold);
-    assert_ok(crew_queue_destroy(queue));
     assert_line_gets(line, _i ? CREW_CLOSED : CREW_OK);
     scene_end(s);
     assert_notes(_i ? "" : "abcd");

@@ -1,6 +1,8 @@
 /* crew_queue_when_idle and crew_queue_when_room. */
 #include "composition.h"
 
+#include <unistd.h>
+
 typedef crew_status (*notice_fn)(crew_queue *, crew_future **);
 
 enum { IDLE, ROOM, KINDS };
@@ -207,12 +209,20 @@ TEST(a_job_cannot_wait_for_its_own_queue_to_be_idle)
     assert_ok(crew_pool_destroy(pool));
 }
 
+static crew_result announce_and_join_idle(void *a_caller)
+{
+    caller *self = a_caller;
+    atomic_store(&self->id, gettid());
+    return join_idle_of(self->arg);
+}
+
 TEST(the_only_worker_cannot_wait_for_another_queue_once_that_is_resumed)
 {
     scene s = new_scene();
-    crew_future *waiter = submit(crew_pool_queue(s.pool), join_idle_of, s.queue);
-    await_that(crew_queue_running(crew_pool_queue(s.pool)) == 1);
-    assert_status(crew_join_until(waiter, crew_in_ms(5)).status, CREW_TIMEOUT);
+    caller worker = {.arg = s.queue};
+    crew_future *waiter = submit(crew_pool_queue(s.pool), announce_and_join_idle, &worker);
+    caller_await_blocked(&worker);
+    ck_assert(!crew_is_settled(waiter));
     crew_queue_resume(s.queue);
     assert_outcome(finish(waiter), CREW_FAILED, CREW_DEADLOCK, 0);
     end_scene(s);
