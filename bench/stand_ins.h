@@ -1,5 +1,4 @@
-/* What a user writes on top of a pool that can only post. Each fits the adapter field of its name.
- */
+/* What a user writes on a pool that can only post. Each fits the adapter field of its name. */
 #ifndef BENCH_STAND_INS_H
 #define BENCH_STAND_INS_H
 

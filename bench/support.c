@@ -100,8 +100,7 @@ void pin_to_cpu(int nth)
 
 static double steps_per_ns;
 
-/* Each step needs the one before, across calls too, so that jobs cannot overlap in the processor.
- */
+/* Each step needs the one before, across calls too, so that jobs cannot overlap in the CPU. */
 __attribute__((noinline)) static void take_steps(int64_t steps)
 {
     static _Thread_local volatile uint64_t carried = 1;

@@ -93,8 +93,7 @@ static void on_input_settled(watcher *who, list *more)
         stop_using_inputs(self, 1);
         return;
     }
-    /* Let go first, so that whoever sees the result usually holds the last handles to the inputs.
-     */
+    /* Let go first, so that whoever sees the result usually has the inputs' last handles. */
     crew_retain(&self->future.base);
     stop_using_inputs(self, 1);
     crew__standalone_decide(&self->future, result, more);

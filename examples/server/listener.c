@@ -1,5 +1,6 @@
 #include "listener.h"
 
+#include "../arguments.h"
 #include "connection.h"
 
 #include <err.h>
@@ -51,10 +52,8 @@ bool listener_open(listener *self)
     snprintf(port, sizeof port, "%d", chosen->port);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
     struct addrinfo *where = NULL;
-    if (getaddrinfo(chosen->address, port, &hints, &where) != 0) {
-        warnx("'%s' is not an IPv4 or IPv6 address", chosen->address);
-        return false;
-    }
+    if (getaddrinfo(chosen->address, port, &hints, &where) != 0)
+        errx(EXIT_USAGE, "'%s' is not an IPv4 or IPv6 address", chosen->address);
     bool ok = listen_at(self, where) && announce(self);
     if (!ok)
         warn("cannot listen on %s port %s", chosen->address, port);

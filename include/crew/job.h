@@ -15,8 +15,7 @@ typedef crew_result (*crew_job_fn)(void *arg);
 
 typedef struct crew_job_options {
     crew_deadline admit_by; /* give up on a full queue with CREW_FULL */
-    crew_deadline
-        start_at; /* a timer: deferred until then, never early; ties in submission order */
+    crew_deadline start_at; /* a timer: deferred until then, never early; ties in submit order */
     crew_deadline start_by; /* CREW_EXPIRED if its turn comes later than this; not a timeout */
     int weight; /* permits held while running; default 1; at most the limit; never overtaken */
     /* Once for an accepted job, run or not, before it settles. Skipped if the job returns a

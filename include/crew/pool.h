@@ -33,8 +33,8 @@ typedef struct crew_pool_options {
      * its last handle goes. Never after destroy has returned. */
     void (*on_unread_failure)(crew_result result, void *context);
     void *context; /* for the three callbacks above */
-    const crew_allocator
-        *allocator; /* copied; serves until the pool and its last future are gone */
+    /* Copied. It serves until the pool and its last future are gone. */
+    const crew_allocator *allocator;
 } crew_pool_options;
 
 /* The smaller of the calling thread's CPU affinity and the cgroup quota (rounded up), at least 1.

@@ -177,7 +177,7 @@ test_bad_options_and_a_taken_port_are_named() {
     expect_failure 2 "--workers must be a number" --port 0 --workers 0
     expect_failure 2 "unrecognized option '--colour'" --port 0 --colour
     expect_failure 2 "unexpected argument '80'" --port 0 80
-    expect_failure 1 "'nowhere' is not an IPv4 or IPv6 address" --port 0 --address nowhere
+    expect_failure 2 "'nowhere' is not an IPv4 or IPv6 address" --port 0 --address nowhere
     start_server --address 127.0.0.1
     expect_failure 1 "port $port: Address already in use" --port "$port"
     stop_server
