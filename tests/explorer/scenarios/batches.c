@@ -124,6 +124,17 @@ SCENARIO(a_nested_batch_waits_for_a_permit, .workers = 2, .jobs = 2)
     finish_first_job(s);
 }
 
+/* No other worker can take the carrier, so the caller itself has to hear of the permit. */
+SCENARIO(a_nested_batch_on_the_only_worker_races_resume, .workers = 1, .jobs = 1)
+{
+    create_side(s, (crew_queue_options){0});
+    crew_queue_pause(s->side);
+    s->jobs[0].body = map_on_side;
+    expect_ok(submit(s->queue, &s->jobs[0]));
+    crew_queue_resume(s->side);
+    expect_ok(crew_join(s->jobs[0].future).status);
+}
+
 static void detach_side(stage *s, size_t index)
 {
     if (index == 1)

@@ -66,6 +66,20 @@ SCENARIO(a_join_on_a_paused_queue_is_stuck_once_it_resumes, .workers = 1, .jobs 
     expect(outcome_of(&s->jobs[0]) == CREW_DEADLOCK);
 }
 
+SCENARIO(a_join_on_a_paused_queue_is_stuck_once_it_must_finish, .workers = 1, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){0});
+    crew_queue_pause(s->side);
+    expect_ok(submit(s->side, &s->jobs[1]));
+    run_with(s, &s->jobs[0], join_next);
+    switch (model_choose(3)) {
+    case 0: expect_ok(crew_queue_detach(s->side)); break;
+    case 1: expect_ok(crew_queue_destroy(s->side)); break;
+    default: destroy_pool(s); break;
+    }
+    expect(outcome_of(&s->jobs[0]) == CREW_DEADLOCK);
+}
+
 SCENARIO(a_join_on_a_continuation_is_stuck_once_it_is_pending, .workers = 1, .jobs = 2)
 {
     expect_ok(crew_promise_create(&s->promise, &s->future));
@@ -93,6 +107,27 @@ SCENARIO(queues_that_wait_for_each_other_are_reported, .workers = 2, .jobs = 2)
     crew_status first = outcome_of(&s->jobs[0]);
     crew_status second = outcome_of(&s->jobs[1]);
     expect(first + second == CREW_OK + CREW_DEADLOCK);
+}
+
+SCENARIO(a_wait_for_a_paused_queue_is_stuck_once_it_resumes, .workers = 1, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){0});
+    crew_queue_pause(s->side);
+    expect_ok(post(s->side, &s->jobs[1]));
+    run_with(s, &s->jobs[0], wait_for_side);
+    crew_queue_resume(s->side);
+    expect(outcome_of(&s->jobs[0]) == CREW_DEADLOCK);
+}
+
+SCENARIO(a_wait_for_a_queue_is_stuck_once_its_timer_is_due, .workers = 1, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){0});
+    s->jobs[0].body = wait_for_side;
+    occupy(s->queue, &s->jobs[0]);
+    s->jobs[1].options.start_at = in_ms(1);
+    expect_ok(submit(s->side, &s->jobs[1]));
+    finish_first_job(s);
+    expect(outcome_of(&s->jobs[0]) == CREW_DEADLOCK);
 }
 
 static void destroy_side(probe *self) { self->outcome = crew_queue_destroy(self->stage->side); }

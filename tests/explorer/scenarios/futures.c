@@ -166,6 +166,17 @@ SCENARIO(all_is_set_up_while_both_inputs_settle, .workers = 1, .jobs = 1)
     expect(crew_join(s->future).error == PROBE_ERROR && s->jobs[0].runs == 1);
 }
 
+SCENARIO(then_on_a_combined_future_races_its_input, .workers = 1, .jobs = 1)
+{
+    crew_future *input = NULL;
+    expect_ok(crew_promise_create(&s->promise, &input));
+    expect_ok(crew_all(&input, 1, &s->future));
+    crew_release(input);
+    spawn(s, settle_promise);
+    expect_ok(chain(s->future, s->queue, &s->jobs[0]));
+    expect_ok(crew_join(s->jobs[0].future).status);
+}
+
 SCENARIO(cancel_of_all_settled_races_its_inputs, .workers = 1, .jobs = 1)
 {
     combine_two(s, crew_all_settled);

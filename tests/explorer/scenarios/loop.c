@@ -1,10 +1,17 @@
 /* A loop's driver, against those who send it work. */
 #include "stage.h"
 
+static void post_task(stage *s) { expect_ok(post(crew_loop_queue(s->loop), &s->jobs[0])); }
+
+/* In either order, because a microtask's wake-up covers for that of a task before it. */
 static void post_task_and_microtask(stage *s)
 {
-    expect_ok(post(crew_loop_queue(s->loop), &s->jobs[0]));
+    bool task_first = model_choose(2);
+    if (task_first)
+        post_task(s);
     expect_ok(post_microtask(s->loop, &s->jobs[1]));
+    if (!task_first)
+        post_task(s);
 }
 
 static void poll_until_run(stage *s, const probe *job)
@@ -87,8 +94,6 @@ SCENARIO(run_ends_when_its_last_timer_is_cancelled, .loop = true, .jobs = 1)
     destroy_loop(s);
     s->jobs[0].may_not_run = true;
 }
-
-static void post_task(stage *s) { expect_ok(post(crew_loop_queue(s->loop), &s->jobs[0])); }
 
 SCENARIO(a_timed_await_races_a_promise_and_a_task, .loop = true, .jobs = 1)
 {

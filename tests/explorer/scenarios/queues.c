@@ -105,6 +105,23 @@ SCENARIO(a_room_notice_races_room_and_close, .workers = 1, .capacity = 1, .jobs 
         expect(s->actor_count == 1);
 }
 
+SCENARIO(close_settles_a_room_notice, .workers = 1, .capacity = 1, .jobs = 1)
+{
+    occupy(s->queue, &s->jobs[0]);
+    spawn(s, close_queue);
+    expect_ok(crew_queue_when_room(s->queue, &s->future));
+    expect(crew_join(s->future).status == CREW_CANCELLED);
+    finish_first_job(s);
+}
+
+SCENARIO(an_idle_notice_races_the_last_job, .workers = 1, .jobs = 1)
+{
+    expect_ok(post(s->queue, &s->jobs[0]));
+    expect_ok(crew_queue_when_idle(s->queue, &s->future));
+    expect_ok(crew_join(s->future).status);
+    expect(s->jobs[0].runs == 1);
+}
+
 static void cancel_notice(stage *s) { s->count = crew_cancel(s->future); }
 
 SCENARIO(an_idle_notice_races_cancel_and_detach, .workers = 1, .jobs = 1)
@@ -134,7 +151,7 @@ SCENARIO(cancel_all_races_submit_and_start, .workers = 1, .jobs = 3)
 static void post_second_job_to_side(stage *s) { expect_ok(post(s->side, &s->jobs[1])); }
 
 SCENARIO(patient_submitters_race_the_end_of_a_large_queue, .workers = 1, .jobs = 19,
-         .random_runs = 5 * DEFAULT_RANDOM_RUNS)
+         .random_runs = 5L * DEFAULT_RANDOM_RUNS)
 {
     create_side(s, (crew_queue_options){.capacity = 16});
     crew_queue_pause(s->side);
@@ -159,7 +176,7 @@ static void fork_twice(probe *self)
 }
 
 SCENARIO(a_fork_on_a_reused_record_races_close, .workers = 2, .jobs = 3,
-         .random_runs = 5 * DEFAULT_RANDOM_RUNS)
+         .random_runs = 5L * DEFAULT_RANDOM_RUNS)
 {
     s->jobs[0].body = fork_twice;
     expect_ok(post(s->queue, &s->jobs[0]));

@@ -93,6 +93,32 @@ SCENARIO(stream_destroy_races_a_push_by_its_own_job, .workers = 2, .jobs = 2)
     destroy_stream(s);
 }
 
+static void destroy_own_stream(probe *self)
+{
+    expect(crew_stream_destroy(self->stage->stream) == CREW_DEADLOCK);
+}
+
+SCENARIO(a_job_tries_to_destroy_its_stream_during_its_own_push, .workers = 1, .jobs = 1)
+{
+    expect_ok(crew_stream_create(s->queue, 1, &s->stream));
+    s->jobs[0].body = destroy_own_stream;
+    expect_ok(push(s->stream, owning(&s->jobs[0])));
+    expect_next(s, &s->jobs[0]);
+}
+
+static void find_stream_closed(stage *s)
+{
+    expect(crew_stream_next(s->stream).status == CREW_CLOSED);
+}
+
+SCENARIO(stream_destroy_waits_for_a_blocked_taker, .workers = 1)
+{
+    expect_ok(crew_stream_create(s->queue, 1, &s->stream));
+    spawn(s, find_stream_closed);
+    model_await_quiet();
+    destroy_stream(s);
+}
+
 SCENARIO(two_takers_let_a_deep_backlog_gather, .workers = 1, .jobs = 9,
          .random_runs = DEFAULT_RANDOM_RUNS)
 {
