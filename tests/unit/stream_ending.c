@@ -220,6 +220,25 @@ TEST(destroy_wakes_a_job_of_the_stream_that_is_pushing_to_it)
     assert_ok(crew_pool_destroy(p.pool));
 }
 
+static crew_result announce_and_push_patiently(void *a_caller)
+{
+    caller *self = a_caller;
+    atomic_store(&self->id, gettid());
+    crew_job_options patient = {.admit_by = crew_in_ms(AN_HOUR_IN_MS)};
+    self->result = status_only(crew_stream_push(self->arg, return_arg, NULL, &patient));
+    return crew_ok(NULL);
+}
+
+TEST(destroy_wakes_a_job_of_the_stream_whose_push_waits_for_room)
+{
+    pipeline p = new_pipeline_with((crew_pool_options){.workers = 1, .capacity = 1}, 2);
+    caller worker = {.arg = p.stream};
+    assert_ok(crew_stream_push(p.stream, announce_and_push_patiently, &worker, NULL));
+    caller_await_blocked(&worker);
+    end_pipeline(p);
+    assert_status(worker.result.status, CREW_CLOSED);
+}
+
 TEST(a_streams_job_cannot_destroy_it_and_leaves_it_usable)
 {
     pipeline p = new_pipeline(2, 2);

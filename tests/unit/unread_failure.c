@@ -186,11 +186,14 @@ TEST_EACH(a_reports_submit_during_destroy_runs_while_work_is_left_and_is_refused
     free(s);
 }
 
+/* Closing many queues takes a while, which gives a submit to the last of them time to slip in. */
 TEST(a_reports_submit_that_races_destroy_is_wholly_accepted_or_refused)
 {
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 40; round++) {
         reporter r;
-        scene *s = begin_report(&r, 50);
+        scene *s = begin_report(&r, 200);
+        for (int i = 0; i < 2000; i++)
+            crew_queue_create(s->pool, NULL, &r.queue);
         gate_open(&r.cue);
         await_that(r.runs >= round % 4);
         scene_end(s);
