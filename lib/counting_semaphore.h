@@ -10,21 +10,17 @@ typedef struct semaphore {
     list waiters; /* the owner's own nodes, first come first */
 } semaphore;
 
-static inline bool semaphore_try_acquire(semaphore *self, size_t count)
-{
-    if (self->free < count)
-        return false;
-    self->free -= count;
-    return true;
-}
+/* Requires that many to be free. */
+static inline void semaphore_acquire(semaphore *self, size_t count) { self->free -= count; }
 
 static inline void semaphore_release(semaphore *self, size_t count) { self->free += count; }
 
 /* Acquires one for the first waiter and returns that waiter, or NULL. */
 static inline list_node *semaphore_grant(semaphore *self)
 {
-    if (list_is_empty(&self->waiters) || !semaphore_try_acquire(self, 1))
+    if (list_is_empty(&self->waiters) || self->free == 0)
         return NULL;
+    semaphore_acquire(self, 1);
     return list_pop(&self->waiters);
 }
 

@@ -92,6 +92,7 @@ static void end_dropped_jobs(crew_pool *pool, list *dropped, frame *chore)
         chore->job = NULL;
         pool_lock(pool);
         crew__job_settle(unrun, result);
+        list_splice(dropped, &pool->take.chores.dropped); /* or the unlock would recurse */
         pool_unlock(pool);
     }
 }

@@ -2,8 +2,8 @@
  *
  * There are two mutexes. Submitters append to a queue's inbox under put.lock. Workers pop the
  * queue's pending list under take.lock, and splice the inbox over when they need more. So a busy
- * submitter and a busy worker rarely meet. The order is take, then put; a waiter's own mutex comes
- * last.
+ * submitter and a busy worker rarely meet. The order is take, then put; a waiter's own mutexes
+ * come last.
  *
  * No user code runs under either. What a critical section sets off is left in `take.chores` and
  * `take.wakeups`, and the same thread does it in pool_unlock. */

@@ -45,21 +45,17 @@ bool crew__future_unwatch(crew_future *self, watcher *who)
 void crew__future_resolve(crew_future *self, crew_result result, list *watchers, list *waiters)
 {
     list newest_first = {self->newest_watcher, NULL};
-    list plain = {0};
-    list witnesses = {0};
+    list oldest_first = {0};
     self->newest_watcher = NULL;
     self->result = result;
-    for (list_node *node; (node = list_pop(&newest_first));) {
-        const watcher *next = CONTAINER_OF(node, watcher, node);
-        list_prepend(next->is_witness ? &witnesses : next->fire ? &plain : waiters, node);
-    }
-    for (list_node *node = witnesses.first; node; node = node->next) {
+    for (list_node *node; (node = list_pop(&newest_first));)
+        list_prepend(CONTAINER_OF(node, watcher, node)->fire ? &oldest_first : waiters, node);
+    for (list_node *node = oldest_first.first; node; node = node->next) {
         witness *next = CONTAINER_OF(node, witness, base.node);
-        next->note(next);
+        if (CONTAINER_OF(node, watcher, node)->is_witness)
+            next->note(next);
     }
-    /* Witnesses last: they may run users' callbacks, which may wait for a continuation. */
-    list_splice(watchers, &plain);
-    list_splice(watchers, &witnesses);
+    list_splice(watchers, &oldest_first);
 }
 
 static crew_future *lender_of(crew_future *self)
@@ -152,7 +148,8 @@ void crew__future_dispose(crew_future *self)
     while (self->pool) {
         crew_future *lender = lender_of(self);
         run_last_callbacks(self);
-        crew__recycle(self);
+        if (job_let_go(self))
+            crew__recycle(self);
         if (!lender || !future_unref(lender))
             return;
         self = lender;

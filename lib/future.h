@@ -15,7 +15,8 @@ enum {
     FUTURE_CANCEL_REQUESTED = 2,
     FUTURE_DELIVERED = 4, /* someone has read its failure */
     FUTURE_TAKEN = 8,     /* someone else owns its value */
-    FUTURE_REFERENCE = 16,
+    FUTURE_LET_GO = 16,   /* see job_let_go */
+    FUTURE_REFERENCE = 32,
 };
 
 /* A job only moves down this list. It may skip deferred, and is either running or dropped. */
@@ -90,7 +91,7 @@ typedef struct extended_job {
     bool expired;   /* take.lock */
     void (*free_arg)(void *arg);
     void (*free_value)(void *value);
-    watcher on_source;   /* while it is out, it holds a reference to this job, and a visit */
+    watcher on_source;   /* while it is out, it holds this record, and a visit */
     crew_future *source; /* a reference, until this job ends */
     crew_future *lender; /* a reference to the future whose value this one passed on */
 } extended_job;
@@ -130,6 +131,14 @@ static inline bool future_is_settled(const crew_future *self)
 static inline bool future_unref(crew_future *self)
 {
     return sync_sub(&self->state, FUTURE_REFERENCE) / FUTURE_REFERENCE == 1;
+}
+
+/* A continuation's record has two users: its future, and its watcher, which may still be on its way
+ * when the future is gone. True for the last of them, and for any other record. */
+static inline bool job_let_go(job *self)
+{
+    return !(self->traits & JOB_CONTINUATION) || (sync_load(&self->state) & FUTURE_LET_GO) ||
+           (sync_or(&self->state, FUTURE_LET_GO) & FUTURE_LET_GO);
 }
 
 /* False, and not linked, if the future has settled or the watcher was withdrawn already. */

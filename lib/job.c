@@ -18,7 +18,7 @@ static void retire(job *self)
 {
     if (needs_disposal(self))
         list_append(&pool_add_chore(self->pool)->unclaimed, &self->link);
-    else
+    else if (job_let_go(self))
         pool_spend(self->pool, self);
 }
 
@@ -45,8 +45,8 @@ void crew__publish_notices(list *notices, crew_status status)
 void crew__job_end_watch(job *self)
 {
     pool_end_visit(self->pool);
-    if (future_unref(self))
-        retire(self);
+    if (job_let_go(self))
+        pool_spend(self->pool, self);
 }
 
 static inline void settle(job *self, crew_result result)

@@ -33,14 +33,14 @@ void crew__job_publish(job *self, crew_result result);
 /* Publishes and empties a list of notices. Requires take.lock. */
 void crew__publish_notices(list *notices, crew_status status);
 
-/* Drops the reference and the visit of a continuation's watcher. Requires take.lock. */
+/* Gives up the record and the visit of a continuation's watcher. Requires take.lock. */
 void crew__job_end_watch(job *self);
 
 /* Takes the permits of work that is already counted as running, and returns when it began. */
 static inline int64_t queue_begin_work(crew_queue *queue, const frame *work, const frame *lender,
                                        int64_t pending_since)
 {
-    queue->take.permits.free -= (size_t)work->permits;
+    semaphore_acquire(&queue->take.permits, (size_t)work->permits);
     queue->take.lending += lender != NULL;
     size_t running = queue->take.in_phase[JOB_RUNNING] - queue->take.lending;
     if (running > queue->take.peak_running)

@@ -7,7 +7,8 @@
  * a close finds the job either accepted or still waiting.
  *
  * Woken at once, it would add one more job and block again: two context switches for each job. So
- * at a large queue it is patient at first, and sleeps on until half the room is back. */
+ * at a large queue it is patient at first, and sleeps on until half the room is back or the
+ * workers have nothing left. */
 typedef struct applicant {
     waiter sleeper;
     job *made;
@@ -54,6 +55,13 @@ static bool lease_room(crew_queue *queue, size_t wanted)
 
 bool crew__room_available(crew_queue *queue) { return !queue->bounded || lease_room(queue, 0); }
 
+static bool can_be_patient(const crew_queue *queue)
+{
+    const crew_pool *pool = queue->pool;
+    return queue->capacity / ROOM_PER_WORKER_FOR_PATIENCE >= (size_t)pool->worker_count &&
+           !pool_is_loop(pool) && !crew__inside_pool(pool);
+}
+
 static void enlist(applicant *self, list *line)
 {
     self->listed_in = line;
@@ -94,8 +102,7 @@ static crew_status wait_for_room(job *made, int64_t until, const sync_word *with
     applicant self = {
         .made = made,
         .withdrawn = withdrawn,
-        .patient = !pool_is_loop(pool) &&
-                   queue->capacity / ROOM_PER_WORKER_FOR_PATIENCE >= (size_t)pool->worker_count,
+        .patient = can_be_patient(queue),
         .verdict = CREW_FULL,
     };
     if (!crew__waiter_init(&self.sleeper))
@@ -148,7 +155,8 @@ static void grant(crew_queue *queue, applicant *first)
 
 void crew__room_return(crew_queue *queue)
 {
-    if (!list_is_empty(&queue->take.admitted) && --queue->take.returns_until_wake == 0)
+    if (!list_is_empty(&queue->take.admitted) &&
+        (--queue->take.returns_until_wake == 0 || queue->take.in_phase[JOB_PENDING] == 0))
         for (list_node *node; (node = list_pop(&queue->take.admitted));)
             dismiss(queue->pool, applicant_of(node));
     semaphore_release(&queue->take.room, 1);

@@ -12,7 +12,7 @@ struct crew_stream {
     sync_cond changed; /* a push ended, a result was taken, it closed, or a caller left */
     int sleepers;
     int callers;    /* that will take the lock again */
-    size_t pushing; /* places in the window whose job is being submitted */
+    size_t pushing; /* places that are NULL, since their job is still being submitted */
     uint64_t taken; /* ring[taken % window] is the oldest */
     uint64_t pushed;
     crew_future *ring[];
@@ -26,6 +26,24 @@ static crew_status check(const crew_stream *self)
 static crew_future **place_of(crew_stream *self, uint64_t sequence)
 {
     return &self->ring[sequence % self->window];
+}
+
+/* What a refused push leaves in its place. There is never one at either end of the ring. */
+static crew_future *gap_of(crew_stream *self) { return (crew_future *)self; }
+
+static void trim_gaps(crew_stream *self)
+{
+    while (self->taken < self->pushed && *place_of(self, self->taken) == gap_of(self))
+        self->taken++;
+    while (self->taken < self->pushed && *place_of(self, self->pushed - 1) == gap_of(self))
+        self->pushed--;
+}
+
+/* NULL if that place holds no job, or none yet. */
+static crew_future *job_at(crew_stream *self, uint64_t sequence)
+{
+    crew_future *future = sequence < self->pushed ? *place_of(self, sequence) : NULL;
+    return future == gap_of(self) ? NULL : future;
 }
 
 static bool await_change(crew_stream *self, crew_deadline deadline)
@@ -85,7 +103,7 @@ crew_status crew_stream_create(crew_queue *queue, size_t window, crew_stream **s
 static crew_status await_place(crew_stream *self, crew_deadline admit_by)
 {
     while (!sync_load(&self->closed)) {
-        if (self->pushed - self->taken + self->pushing < self->window)
+        if (self->pushed - self->taken < self->window)
             return CREW_OK;
         if (!await_change(self, admit_by))
             return CREW_FULL;
@@ -106,6 +124,9 @@ crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *ar
     enter(stream);
     status = await_place(stream, known.admit_by);
     if (status == CREW_OK) {
+        /* The place comes first, since the job may push too before its submit returns. */
+        crew_future **place = place_of(stream, stream->pushed++);
+        *place = NULL;
         stream->pushing++;
         sync_unlock(&stream->lock);
         crew_future *future = NULL;
@@ -114,17 +135,18 @@ crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *ar
         status = crew__submit(stream->queue, &request, &future);
         sync_lock(&stream->lock);
         stream->pushing--;
-        if (status == CREW_OK)
-            *place_of(stream, stream->pushed++) = future;
+        *place = status == CREW_OK ? future : gap_of(stream);
+        if (status != CREW_OK)
+            trim_gaps(stream);
     }
     leave(stream);
     return status;
 }
 
 /* Another taker may get that future meanwhile. Requires the lock, and releases it meanwhile. */
-static crew_status await_job(crew_stream *self, uint64_t sequence, crew_deadline deadline)
+static crew_status await_job(crew_stream *self, crew_future *future, crew_deadline deadline)
 {
-    crew_future *future = crew_retain(*place_of(self, sequence));
+    crew_retain(future);
     sync_unlock(&self->lock);
     crew_status status = crew__future_wait(future, deadline);
     crew_release(future);
@@ -132,11 +154,16 @@ static crew_status await_job(crew_stream *self, uint64_t sequence, crew_deadline
     return status;
 }
 
-static bool should_let_results_gather(crew_stream *self)
+/* The job to sleep on until most of a deep backlog is done, or NULL if the taker should not. */
+static crew_future *job_to_gather_until(crew_stream *self)
 {
     enum { DEEP_BACKLOG_PER_WORKER = 8 };
-    uint64_t deep = DEEP_BACKLOG_PER_WORKER * (uint64_t)self->queue->pool->worker_count;
-    return self->pushed - self->taken >= deep && !future_is_settled(*place_of(self, self->taken));
+    const crew_pool *pool = self->queue->pool;
+    uint64_t backlog = self->pushed - self->taken;
+    const crew_future *oldest = job_at(self, self->taken);
+    bool gather = backlog >= DEEP_BACKLOG_PER_WORKER * (uint64_t)pool->worker_count && oldest &&
+                  !future_is_settled(oldest) && !crew__inside_pool(pool);
+    return gather ? job_at(self, self->pushed - backlog / 4) : NULL;
 }
 
 /* Waking for each result costs more than a small job, and takes a core from the workers. So behind
@@ -145,11 +172,13 @@ static bool should_let_results_gather(crew_stream *self)
 static crew_status let_results_gather(crew_stream *self, crew_deadline deadline)
 {
     enum { LONGEST_GATHER_MS = 1 };
+    crew_future *later = job_to_gather_until(self);
+    if (!later || has_passed(deadline))
+        return CREW_OK;
     waiter sleeper;
     if (!crew__waiter_init(&sleeper))
         return CREW_SYSTEM;
-    uint64_t backlog = self->pushed - self->taken;
-    crew_future *later = crew_retain(*place_of(self, self->pushed - backlog / 4));
+    crew_retain(later);
     sync_unlock(&self->lock);
     crew_deadline soon = crew_in_ms(LONGEST_GATHER_MS);
     crew__future_sleep(later, &sleeper, soon.ns < time_of(deadline) ? soon : deadline);
@@ -162,21 +191,22 @@ static crew_status let_results_gather(crew_stream *self, crew_deadline deadline)
 /* Hands over the oldest future once it has settled. */
 static crew_status pop(crew_stream *self, crew_deadline deadline, crew_future **settled)
 {
-    crew_status status = CREW_OK;
     enter(self);
-    if (should_let_results_gather(self) && !has_passed(deadline))
-        status = let_results_gather(self, deadline);
+    crew_status status = let_results_gather(self, deadline);
     while (status == CREW_OK) {
-        if (self->taken == self->pushed) {
-            if (sync_load(&self->closed) && self->pushing == 0)
+        crew_future *oldest = job_at(self, self->taken);
+        if (!oldest) {
+            if (sync_load(&self->closed) && self->taken == self->pushed)
                 status = CREW_CLOSED;
             else if (!await_change(self, deadline))
                 status = CREW_TIMEOUT;
-        } else if (future_is_settled(*place_of(self, self->taken))) {
-            *settled = *place_of(self, self->taken++);
+        } else if (future_is_settled(oldest)) {
+            *settled = oldest;
+            self->taken++;
+            trim_gaps(self);
             break;
         } else {
-            status = await_job(self, self->taken, deadline);
+            status = await_job(self, oldest, deadline);
         }
     }
     leave(self);
@@ -221,21 +251,9 @@ void crew_stream_close(crew_stream *stream)
 static bool holds_calling_job(crew_stream *self)
 {
     for (uint64_t i = self->taken; i < self->pushed; i++)
-        if (crew__blocks_future(*place_of(self, i)))
+        if (job_at(self, i) && crew__blocks_future(job_at(self, i)))
             return true;
     return false;
-}
-
-static bool is_called_by_own_job(crew_stream *self)
-{
-    if (!crew__inside_queue(self->queue))
-        return false;
-    sync_lock(&self->lock);
-    bool own = false;
-    while (!(own = holds_calling_job(self)) && self->pushing > 0) /* its push may not be done */
-        await_change(self, crew_never());
-    sync_unlock(&self->lock);
-    return own;
 }
 
 /* Newest first, so that no job starts after one before it was cancelled. It takes no result, so
@@ -244,8 +262,10 @@ static crew_status end_jobs(crew_stream *self)
 {
     while (self->pushing > 0)
         await_change(self, crew_never());
+    if (holds_calling_job(self)) /* its own push was not done before */
+        return CREW_DEADLOCK;
     for (uint64_t i = self->pushed; i > self->taken; i--) {
-        crew_future *future = crew_retain(*place_of(self, i - 1));
+        crew_future *future = crew_retain(job_at(self, i - 1));
         sync_unlock(&self->lock);
         crew_cancel(future);
         crew_release(future);
@@ -253,7 +273,8 @@ static crew_status end_jobs(crew_stream *self)
     }
     crew_status status = CREW_OK;
     for (uint64_t i = self->pushed; i > self->taken && status == CREW_OK; i--)
-        status = await_job(self, i - 1, crew_never());
+        if (job_at(self, i - 1))
+            status = await_job(self, job_at(self, i - 1), crew_never());
     return status;
 }
 
@@ -264,7 +285,10 @@ crew_status crew_stream_destroy(crew_stream *stream)
     crew_status status = check(stream);
     if (status != CREW_OK)
         return status;
-    if (is_called_by_own_job(stream))
+    sync_lock(&stream->lock);
+    bool is_own_job = holds_calling_job(stream);
+    sync_unlock(&stream->lock);
+    if (is_own_job)
         return CREW_DEADLOCK;
     uint32_t was_closed = sync_load(&stream->closed);
     crew_stream_close(stream);

@@ -31,7 +31,7 @@ static crew_status accept_deferred(crew_queue *queue, const submission *request,
 {
     crew_pool *pool = queue->pool;
     job *made = NULL;
-    crew_status status = crew__make_job(queue, request, next ? 3 : 2, &made);
+    crew_status status = crew__make_job(queue, request, next ? 2 : 1, &made);
     if (status != CREW_OK)
         return status;
     pool_lock(pool);

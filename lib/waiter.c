@@ -86,9 +86,21 @@ void crew__wake_all(list waiters)
     }
 }
 
+/* Witnesses go last: they may run users' callbacks, which may wait for a continuation. */
+static list_node *next_to_fire(list *watchers, list *witnesses)
+{
+    for (list_node *node; (node = list_pop(watchers));) {
+        if (!CONTAINER_OF(node, watcher, node)->is_witness)
+            return node;
+        list_append(witnesses, node);
+    }
+    return list_pop(witnesses);
+}
+
 void crew__fire_all(list watchers)
 {
-    for (list_node *node; (node = list_pop(&watchers));) {
+    list witnesses = {0};
+    for (list_node *node; (node = next_to_fire(&watchers, &witnesses));) {
         watcher *next = CONTAINER_OF(node, watcher, node);
         next->fire(next, &watchers);
     }

@@ -33,7 +33,7 @@ CREW_API crew_result crew_stream_next_until(crew_stream *stream, crew_deadline d
 CREW_API void crew_stream_close(crew_stream *stream);
 
 /* Cancels its pending jobs, waits for its running ones, and frees the values not taken. After
- * CREW_DEADLOCK no result is lost, but some jobs may have been cancelled. */
+ * CREW_DEADLOCK no result is lost, but some jobs may have been cancelled, or pushes refused. */
 CREW_API crew_status crew_stream_destroy(crew_stream *stream);
 
 #ifdef __cplusplus

@@ -10,7 +10,7 @@ enum {
     LAST_RETRY_NS = 4000,
     HOT_TURN_NS = 400, /* a mutex that is taken this often is hot */
     FIRST_LULL_NS = 800,
-    LAST_LULL_NS = 12800,
+    LULL_ROUNDS = 5,
     EAGER_LOSERS = 15,
     POLLS_PER_CLOCK_READ = 8,
 };
@@ -58,10 +58,10 @@ static bool stays_hot_for(const sync_mutex *mutex, int64_t ns)
 /* False if the mutex was not hot for long. */
 static bool await_lull(const sync_mutex *mutex)
 {
-    int64_t ns = FIRST_LULL_NS;
-    while (ns <= LAST_LULL_NS && stays_hot_for(mutex, ns))
-        ns *= 2;
-    return ns / 2 > FIRST_LULL_NS;
+    int rounds = 0;
+    while (rounds < LULL_ROUNDS && stays_hot_for(mutex, FIRST_LULL_NS << rounds))
+        rounds++;
+    return rounds >= 2;
 }
 
 static void retry_then_block(pthread_mutex_t *mutex)
