@@ -30,7 +30,6 @@ static struct {
     const char *program;
     int preemptions, injections, effort, seed, part, parts;
     bool keep_going, replay, list;
-    char **patterns;
 } settings = {.preemptions = 2, .injections = 1, .effort = 1, .seed = 1, .part = 1, .parts = 1};
 
 static const scenario *scenarios[MOST_SCENARIOS];
@@ -109,12 +108,12 @@ static void read_settings(int argc, char **argv)
     settings.program = argv[0];
 }
 
-static bool is_wanted(const char *name)
+static bool is_wanted(const char *name, char **patterns)
 {
-    for (char **pattern = settings.patterns; *pattern; pattern++)
+    for (char **pattern = patterns; *pattern; pattern++)
         if (fnmatch(*pattern, name, 0) == 0)
             return true;
-    return !settings.patterns[0];
+    return !patterns[0];
 }
 
 static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
@@ -151,11 +150,11 @@ static bool replay(performance *show)
     return passed;
 }
 
-static void visit(const scenario *script, bool spins)
+static void visit(const scenario *script, bool spins, char **patterns)
 {
     char name[NAME_BYTES];
     snprintf(name, sizeof name, "%s/%s", script->name, spins ? "spin" : "sleep");
-    if ((!is_wanted(name) && !is_wanted(script->name)) ||
+    if ((!is_wanted(name, patterns) && !is_wanted(script->name, patterns)) ||
         (totals.failures > 0 && !settings.keep_going))
         return;
     performance show = {script, spins};
@@ -170,12 +169,11 @@ static void visit(const scenario *script, bool spins)
 int main(int argc, char **argv)
 {
     read_settings(argc, argv);
-    settings.patterns = &argv[optind];
     setvbuf(stdout, NULL, _IOLBF, 0);
     scheduler_init();
     for (int i = settings.part - 1; i < scenario_count; i += settings.parts) {
-        visit(scenarios[i], false);
-        visit(scenarios[i], true);
+        visit(scenarios[i], false, &argv[optind]);
+        visit(scenarios[i], true, &argv[optind]);
     }
     if (totals.searches == 0)
         refuse("no scenario matches; see --list", "");
