@@ -98,16 +98,54 @@ TEST_EACH(continuations_are_queued_before_older_combined_futures_are_decided, SO
     scene_end(s);
 }
 
-/* Returns a continuation that is still deferred, though its source has been joined. */
-static crew_future *continue_unheard(held_source root, crew_queue *queue)
+TEST(the_continuation_of_a_combined_future_is_queued_before_the_next_is_decided)
 {
-    crew_future *source = NULL;
-    assert_ok(crew_race(&root.future, 1, &source));
+    scene *s = IDLE_SCENE(.workers = 1);
+    held_source root = new_source(A_PROMISE);
+    crew_future *race = NULL;
+    assert_ok(crew_race(&root.future, 1, &race));
     hold_settler(root.future, &root.settler->hold);
-    crew_future *next = then(source, queue, add_one, NULL);
+    crew_future *next = then(race, s->queue, add_one, NULL);
     settle_until_held(root);
-    assert_outcome(finish(source), CREW_FAILED, 7, 0);
-    return next;
+    ck_assert_uint_eq(stats_of(s->queue).deferred, 0);
+    assert_outcome(finish(next), CREW_FAILED, 7, 1);
+    crew_release(race);
+    end_source(root);
+    scene_end(s);
+}
+
+/* No callback runs between a settle and its continuations, so no gate fits there. Instead a crowd
+ * of earlier continuations keeps the settling thread busy while a joiner makes its next call. */
+typedef struct sequel {
+    scene *crowd;
+    pledge source;
+    crew_job_fn call;
+    void *arg;
+} sequel;
+
+static crew_future *continue_behind_a_crowd(sequel *self, crew_queue *queue,
+                                            void (*free_value)(void *))
+{
+    enum { CROWD = 50000 };
+    *self = (sequel){.crowd = IDLE_SCENE(.workers = 1), .source = new_pledge()};
+    crew_queue_pause(self->crowd->queue);
+    for (int i = 0; i < CROWD; i++)
+        crew_then(self->source.future, self->crowd->queue, pass_on, NULL, NULL, NULL);
+    return then_with(self->source.future, queue, add_one, NULL,
+                     (crew_job_options){.free_value = free_value});
+}
+
+static crew_result join_then_call(void *a_sequel)
+{
+    sequel *self = a_sequel;
+    crew_join(self->source.future);
+    return self->call(self->arg);
+}
+
+static void end_sequel(sequel *self)
+{
+    crew_release(self->source.future);
+    scene_end(self->crowd);
 }
 
 static crew_result call_loop_destroy(void *loop) { return report(crew_loop_destroy(loop)); }
@@ -120,17 +158,20 @@ TEST_EACH(destroy_runs_a_continuation_whose_source_was_just_joined, ENDINGS)
     crew_loop *loop = new_loop();
     crew_queue *queue =
         _i == LOOP_DESTROY ? crew_loop_queue(loop) : new_queue(pool, (crew_queue_options){0});
-    held_source root = new_source(A_PROMISE);
-    crew_future *next = continue_unheard(root, queue);
-
     const crew_job_fn endings[] = {call_queue_destroy, call_queue_detach, call_pool_destroy,
                                    call_loop_destroy};
     void *const subjects[] = {queue, queue, pool, loop};
+    sequel after;
+    crew_future *next = continue_behind_a_crowd(&after, queue, NULL);
+    after.call = endings[_i];
+    after.arg = subjects[_i];
+
     caller destroyer;
-    caller_start(&destroyer, endings[_i], subjects[_i]);
-    assert_outcome(finish(next), CREW_FAILED, 7, 1);
-    end_source(root);
+    start_blocked(&destroyer, join_then_call, &after);
+    fulfil(after.source, 1);
     assert_ok(caller_status(&destroyer));
+    assert_outcome(finish(next), CREW_OK, 0, 2);
+    end_sequel(&after);
     assert_ok(crew_pool_destroy(_i == POOL_DESTROY ? NULL : pool));
     assert_ok(crew_loop_destroy(_i == LOOP_DESTROY ? NULL : loop));
 }
@@ -138,12 +179,43 @@ TEST_EACH(destroy_runs_a_continuation_whose_source_was_just_joined, ENDINGS)
 TEST(the_only_worker_can_help_a_continuation_whose_source_was_just_joined)
 {
     scene *s = IDLE_SCENE(.workers = 1);
+    sequel after;
+    crew_future *next = continue_behind_a_crowd(&after, s->queue, NULL);
+    after.call = call_join_helping;
+    after.arg = next;
+
     puppet helper;
     puppet_start(&helper, s->queue);
-    held_source root = new_source(A_PROMISE);
-    crew_future *next = continue_unheard(root, s->queue);
-    assert_status(puppet_call(&helper, call_join_helping, next), CREW_FAILED);
-    assert_outcome(finish(next), CREW_FAILED, 7, 1);
-    end_source(root);
+    puppet_block(&helper, join_then_call, &after);
+    fulfil(after.source, 1);
+    assert_ok(puppet_status(&helper));
+    assert_outcome(finish(next), CREW_OK, 0, 2);
+    end_sequel(&after);
+    scene_end(s);
+}
+
+static crew_result help_release_and_note(void *future)
+{
+    crew_result helped = call_join_helping(future);
+    crew_release(future);
+    note_task(as_pointer('.'));
+    return helped;
+}
+
+TEST(a_continuation_that_ran_early_frees_its_value_in_the_last_release)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    sequel after;
+    crew_future *next = continue_behind_a_crowd(&after, s->queue, note_task);
+    after.call = help_release_and_note;
+    after.arg = next;
+
+    puppet helper;
+    puppet_start(&helper, s->queue);
+    puppet_block(&helper, join_then_call, &after);
+    fulfil(after.source, 'a');
+    assert_ok(puppet_status(&helper));
+    assert_notes("b.");
+    end_sequel(&after);
     scene_end(s);
 }

@@ -123,6 +123,19 @@ TEST(a_job_waits_for_the_window_too)
     end_pipeline(p);
 }
 
+TEST(what_a_job_pushes_comes_after_that_job)
+{
+    pipeline p = new_pipeline(2, 2);
+    int wrong = 0;
+    for (int round = 0; round < 2000; round++) {
+        wrong += crew_stream_push(p.stream, push_seven, p.stream, NULL) != CREW_OK;
+        wrong += as_number(crew_stream_next(p.stream).value) != 0;
+        wrong += as_number(crew_stream_next(p.stream).value) != 7;
+    }
+    ck_assert_int_eq(wrong, 0);
+    end_pipeline(p);
+}
+
 TEST(a_push_waits_for_a_full_queue_as_a_submit_does)
 {
     pipeline p = new_pipeline_with((crew_pool_options){.workers = 1, .capacity = 1}, 2);

@@ -220,25 +220,6 @@ TEST(destroy_wakes_a_job_of_the_stream_that_is_pushing_to_it)
     assert_ok(crew_pool_destroy(p.pool));
 }
 
-static crew_result announce_and_push_patiently(void *a_caller)
-{
-    caller *self = a_caller;
-    atomic_store(&self->id, gettid());
-    crew_job_options patient = {.admit_by = crew_in_ms(AN_HOUR_IN_MS)};
-    self->result = status_only(crew_stream_push(self->arg, return_arg, NULL, &patient));
-    return crew_ok(NULL);
-}
-
-TEST(destroy_wakes_a_job_of_the_stream_whose_push_waits_for_room)
-{
-    pipeline p = new_pipeline_with((crew_pool_options){.workers = 1, .capacity = 1}, 2);
-    caller worker = {.arg = p.stream};
-    assert_ok(crew_stream_push(p.stream, announce_and_push_patiently, &worker, NULL));
-    caller_await_blocked(&worker);
-    end_pipeline(p);
-    assert_status(worker.result.status, CREW_CLOSED);
-}
-
 TEST(a_streams_job_cannot_destroy_it_and_leaves_it_usable)
 {
     pipeline p = new_pipeline(2, 2);
@@ -302,6 +283,32 @@ TEST_EACH(a_destroy_that_its_running_job_waits_for_reports_deadlock_and_leaves_i
     assert_outcome(crew_stream_next(p.stream), _i ? CREW_CLOSED : CREW_OK, 0, _i ? 0 : 2);
     end_pipeline(p);
     crew_release(s.destroyer);
+}
+
+static crew_result announce_and_push_patiently(void *a_caller)
+{
+    caller *self = a_caller;
+    atomic_store(&self->id, gettid());
+    crew_job_options patient = {.admit_by = crew_in_ms(AN_HOUR_IN_MS)};
+    self->result = status_only(crew_stream_push(self->arg, return_arg, NULL, &patient));
+    return crew_ok(NULL);
+}
+
+TEST_EACH(destroy_from_outside_or_a_job_wakes_a_push_that_waits_for_room, 2)
+{
+    bool from_a_job = _i;
+    pipeline p =
+        new_pipeline_with((crew_pool_options){.workers = 2, .capacity = from_a_job ? 2 : 1}, 2);
+    cycle s = {.stream = p.stream, .destroyers_cue = CLOSED_GATE};
+    if (from_a_job)
+        s.destroyer = submit(p.queue, destroy_on_cue, &s);
+    caller worker = {.arg = p.stream};
+    assert_ok(crew_stream_push(p.stream, announce_and_push_patiently, &worker, NULL));
+    caller_await_blocked(&worker);
+    gate_open(&s.destroyers_cue);
+    assert_ok((from_a_job ? finish(s.destroyer) : destroy_stream(p.stream)).status);
+    assert_status(worker.result.status, CREW_CLOSED);
+    assert_ok(crew_pool_destroy(p.pool));
 }
 
 typedef struct reentrant {
