@@ -98,15 +98,27 @@ static void suspect_all(crew_pool *pool)
         suspect(pool, stall_of(node), true);
 }
 
-/* One that merely waits for a cycle does not: its wait ends once the cycle is broken. */
-static bool holds_up_itself(crew_pool *pool, stall *self)
+static bool would_end_if_it_let_go(crew_pool *pool, stall *self)
 {
     suspect(pool, self, false);
     clear_suspects(pool, NULL);
-    bool freed = self->can_end(self);
+    return self->can_end(self);
+}
+
+static bool would_last_if_all_others_let_go(crew_pool *pool, stall *self)
+{
+    for (list_node *node = pool->take.stalls.first; node; node = node->next)
+        suspect(pool, stall_of(node), stall_of(node) == self);
+    return !self->can_end(self);
+}
+
+/* One that merely waits for a cycle does not: its wait ends once the cycle is broken. */
+static bool holds_up_itself(crew_pool *pool, stall *self)
+{
+    bool holds = would_end_if_it_let_go(pool, self) || would_last_if_all_others_let_go(pool, self);
     suspect_all(pool);
     clear_suspects(pool, NULL);
-    return freed;
+    return holds;
 }
 
 /* Among the suspects that may give up: the newest that is part of a cycle, or else the newest. */

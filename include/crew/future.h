@@ -30,7 +30,7 @@ CREW_API bool crew_is_settled(const crew_future *future);
  * Scans no queue. */
 CREW_API bool crew_cancel(crew_future *future);
 
-/* Returns one more handle to release. A future has room for 200 million. */
+/* Returns one more handle to release. A future has room for 100 million. */
 CREW_API crew_future *crew_retain(crew_future *future);
 CREW_API void crew_release(crew_future *future);
 

@@ -278,6 +278,32 @@ TEST(every_holder_is_refused_if_the_awaited_job_needs_all_their_permits)
     scene_end(s);
 }
 
+TEST(a_bystander_is_not_refused_when_the_cycle_has_two_holders)
+{
+    scene *s = IDLE_SCENE(.workers = 4);
+    crew_queue *queue = QUEUE(s, .limit = 2);
+    puppet holders[2];
+    puppet bystander;
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        puppet_start(&holders[i], queue);
+    puppet_start(&bystander, s->queue);
+    crew_queue_pause(queue);
+    crew_future *heavy = SUBMIT(queue, return_arg, NULL, .weight = 2);
+    after_join = CLOSED_GATE;
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        puppet_block(&holders[i], join_then_hold, heavy);
+    puppet_block(&bystander, call_join, holders[0].future);
+
+    crew_queue_resume(queue);
+    gate_await_arrivals(&after_join, 2);
+    gate_open(&after_join);
+    assert_ok(puppet_status(&bystander));
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        assert_status(puppet_status(&holders[i]), CREW_DEADLOCK);
+    assert_ok(finish(heavy).status);
+    scene_end(s);
+}
+
 static crew_result submit_and_join(void *queue)
 {
     crew_future *child = NULL;

@@ -124,3 +124,23 @@ TEST(a_future_stays_usable_after_its_queue)
     crew_release(future);
     scene_end(s);
 }
+
+static int timers_left;
+
+static void arm_another_timer(void *queue)
+{
+    if (--timers_left > 0)
+        TRY_SUBMIT(queue, return_arg, queue, .start_at = in_an_hour(),
+                   .free_arg = arm_another_timer);
+}
+
+TEST(timers_that_rearm_as_they_are_dropped_need_no_stack)
+{
+    scene *s = IDLE_SCENE(.workers = 1, .stack_size = (size_t)256 * 1024);
+    crew_queue *queue = QUEUE(s, .limit = 1);
+    timers_left = 20000;
+    arm_another_timer(queue);
+    assert_ok(call_in_job(s->queue, call_queue_destroy, queue));
+    ck_assert_int_eq(timers_left, 0);
+    scene_end(s);
+}

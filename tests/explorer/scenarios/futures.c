@@ -184,3 +184,15 @@ SCENARIO(cancel_of_all_settled_races_its_inputs, .workers = 1, .jobs = 1)
     expect(crew_join(s->future).status == (cancelled ? CREW_CANCELLED : CREW_OK));
     expect(cancelled || s->jobs[0].runs == 1);
 }
+
+SCENARIO(destroy_overtakes_the_watcher_of_a_continuation, .workers = 1, .jobs = 1)
+{
+    create_side(s, (crew_queue_options){0});
+    expect_ok(crew_promise_create(&s->promise, &s->future));
+    expect_ok(chain(s->future, s->side, owning(&s->jobs[0])));
+    let_go(&s->jobs[0]);
+    spawn(s, settle_promise);
+    expect_ok(crew_join(s->future).status);
+    expect_ok(crew_queue_destroy(s->side));
+    expect(s->jobs[0].values_freed == 1);
+}

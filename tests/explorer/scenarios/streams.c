@@ -132,3 +132,34 @@ SCENARIO(two_takers_let_a_deep_backlog_gather, .workers = 1, .jobs = 9,
     join_actors(s);
     destroy_stream(s);
 }
+
+static void push_child(probe *self) { expect_ok(push(self->stage->stream, owning(self + 1))); }
+
+SCENARIO(a_job_precedes_the_job_that_it_pushed, .workers = 1, .jobs = 2)
+{
+    expect_ok(crew_stream_create(s->queue, 2, &s->stream));
+    s->jobs[0].body = push_child;
+    expect_ok(push(s->stream, owning(&s->jobs[0])));
+    expect_next(s, &s->jobs[0]);
+    expect_next(s, &s->jobs[1]);
+}
+
+static void push_in_vain(stage *s)
+{
+    s->jobs[1].options.admit_by = in_ms(1);
+    expect(push(s->stream, &s->jobs[1]) == CREW_FULL);
+    finish_first_job(s);
+}
+
+SCENARIO(a_taker_skips_a_push_that_was_refused, .workers = 1, .capacity = 1, .jobs = 3)
+{
+    expect_ok(crew_stream_create(s->queue, 3, &s->stream));
+    s->jobs[0].is_held = true;
+    expect_ok(push(s->stream, owning(&s->jobs[0])));
+    spawn(s, push_in_vain);
+    expect_ok(push(s->stream, owning(&s->jobs[2])));
+    expect_next(s, &s->jobs[0]);
+    expect_next(s, &s->jobs[2]);
+    crew_stream_close(s->stream);
+    expect(crew_stream_next(s->stream).status == CREW_CLOSED);
+}
