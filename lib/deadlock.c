@@ -98,41 +98,23 @@ static void suspect_all(crew_pool *pool)
         suspect(pool, stall_of(node), true);
 }
 
-static bool would_end_if_it_let_go(crew_pool *pool, stall *self)
-{
-    suspect(pool, self, false);
-    clear_suspects(pool, NULL);
-    return self->can_end(self);
-}
-
-static bool would_last_if_all_others_let_go(crew_pool *pool, stall *self)
+static stall *newest_that_can_give_up(crew_pool *pool)
 {
     for (list_node *node = pool->take.stalls.first; node; node = node->next)
-        suspect(pool, stall_of(node), stall_of(node) == self);
-    return !self->can_end(self);
+        if (stall_of(node)->suspected && can_give_up(stall_of(node)))
+            return stall_of(node);
+    return NULL;
 }
 
-/* One that merely waits for a cycle does not: its wait ends once the cycle is broken. */
-static bool holds_up_itself(crew_pool *pool, stall *self)
-{
-    bool holds = would_end_if_it_let_go(pool, self) || would_last_if_all_others_let_go(pool, self);
-    suspect_all(pool);
-    clear_suspects(pool, NULL);
-    return holds;
-}
-
-/* Among the suspects that may give up: the newest that is part of a cycle, or else the newest. */
+/* Clears suspects, newest first, until none is stuck. The last one broke a cycle, so it is no
+ * bystander whose wait would end once another gave up. */
 static stall *choose_victim(crew_pool *pool)
 {
     stall *victim = NULL;
-    for (list_node *node = pool->take.stalls.first; node; node = node->next) {
-        stall *next = stall_of(node);
-        if (!next->suspected || !can_give_up(next))
-            continue;
-        if (holds_up_itself(pool, next))
-            return next;
-        if (!victim)
-            victim = next;
+    for (stall *next; (next = newest_that_can_give_up(pool));) {
+        victim = next;
+        suspect(pool, victim, false);
+        clear_suspects(pool, NULL);
     }
     return victim;
 }

@@ -11,12 +11,19 @@ struct crew_stream {
     sync_mutex lock;   /* guards the rest */
     sync_cond changed; /* a push ended, a result was taken, it closed, or a caller left */
     int sleepers;
-    int callers;    /* that will take the lock again */
-    size_t pushing; /* places that are NULL, since their job is still being submitted */
-    uint64_t taken; /* ring[taken % window] is the oldest */
+    int callers;       /* that will take the lock again */
+    uint64_t closes;   /* calls of close, and of destroy unless it failed */
+    list reservations; /* oldest first */
+    uint64_t taken;    /* ring[taken % window] is the oldest */
     uint64_t pushed;
     crew_future *ring[];
 };
+
+/* A place that is NULL while its job is being submitted. It is on the pusher's stack. */
+typedef struct reservation {
+    list_node node;
+    uint64_t sequence;
+} reservation;
 
 static crew_status check(const crew_stream *self)
 {
@@ -28,22 +35,20 @@ static crew_future **place_of(crew_stream *self, uint64_t sequence)
     return &self->ring[sequence % self->window];
 }
 
-/* What a refused push leaves in its place. There is never one at either end of the ring. */
-static crew_future *gap_of(crew_stream *self) { return (crew_future *)self; }
-
-static void trim_gaps(crew_stream *self)
-{
-    while (self->taken < self->pushed && *place_of(self, self->taken) == gap_of(self))
-        self->taken++;
-    while (self->taken < self->pushed && *place_of(self, self->pushed - 1) == gap_of(self))
-        self->pushed--;
-}
-
 /* NULL if that place holds no job, or none yet. */
 static crew_future *job_at(crew_stream *self, uint64_t sequence)
 {
-    crew_future *future = sequence < self->pushed ? *place_of(self, sequence) : NULL;
-    return future == gap_of(self) ? NULL : future;
+    return sequence < self->pushed ? *place_of(self, sequence) : NULL;
+}
+
+/* Later places move up, so that a refused push uses none of the window. */
+static void give_up_place(crew_stream *self, const reservation *refused)
+{
+    self->pushed--;
+    for (uint64_t i = refused->sequence; i < self->pushed; i++)
+        *place_of(self, i) = *place_of(self, i + 1);
+    for (list_node *later = refused->node.next; later; later = later->next)
+        CONTAINER_OF(later, reservation, node)->sequence--;
 }
 
 static bool await_change(crew_stream *self, crew_deadline deadline)
@@ -125,19 +130,20 @@ crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *ar
     status = await_place(stream, known.admit_by);
     if (status == CREW_OK) {
         /* The place comes first, since the job may push too before its submit returns. */
-        crew_future **place = place_of(stream, stream->pushed++);
-        *place = NULL;
-        stream->pushing++;
+        reservation place = {.sequence = stream->pushed++};
+        *place_of(stream, place.sequence) = NULL;
+        list_append(&stream->reservations, &place.node);
         sync_unlock(&stream->lock);
         crew_future *future = NULL;
         submission request = {
             .fn.job = fn, .arg = arg, .options = &known, .withdrawn = &stream->closed};
         status = crew__submit(stream->queue, &request, &future);
         sync_lock(&stream->lock);
-        stream->pushing--;
-        *place = status == CREW_OK ? future : gap_of(stream);
-        if (status != CREW_OK)
-            trim_gaps(stream);
+        if (status == CREW_OK)
+            *place_of(stream, place.sequence) = future;
+        else
+            give_up_place(stream, &place);
+        list_remove(&stream->reservations, &place.node);
     }
     leave(stream);
     return status;
@@ -203,7 +209,6 @@ static crew_status pop(crew_stream *self, crew_deadline deadline, crew_future **
         } else if (future_is_settled(oldest)) {
             *settled = oldest;
             self->taken++;
-            trim_gaps(self);
             break;
         } else {
             status = await_job(self, oldest, deadline);
@@ -236,8 +241,9 @@ void crew_stream_close(crew_stream *stream)
     if (check(stream) != CREW_OK)
         return;
     enter(stream);
+    stream->closes++;
     sync_store(&stream->closed, 1);
-    if (stream->pushing > 0) {
+    if (!list_is_empty(&stream->reservations)) {
         crew_pool *pool = stream->queue->pool;
         sync_unlock(&stream->lock);
         pool_lock(pool);
@@ -260,7 +266,7 @@ static bool holds_calling_job(crew_stream *self)
  * none is lost if it fails. Requires the lock, and releases it meanwhile. */
 static crew_status end_jobs(crew_stream *self)
 {
-    while (self->pushing > 0)
+    while (!list_is_empty(&self->reservations))
         await_change(self, crew_never());
     if (holds_calling_job(self)) /* its own push was not done before */
         return CREW_DEADLOCK;
@@ -273,8 +279,7 @@ static crew_status end_jobs(crew_stream *self)
     }
     crew_status status = CREW_OK;
     for (uint64_t i = self->pushed; i > self->taken && status == CREW_OK; i--)
-        if (job_at(self, i - 1))
-            status = await_job(self, job_at(self, i - 1), crew_never());
+        status = await_job(self, job_at(self, i - 1), crew_never());
     return status;
 }
 
@@ -290,12 +295,11 @@ crew_status crew_stream_destroy(crew_stream *stream)
     sync_unlock(&stream->lock);
     if (is_own_job)
         return CREW_DEADLOCK;
-    uint32_t was_closed = sync_load(&stream->closed);
     crew_stream_close(stream);
     sync_lock(&stream->lock);
     status = end_jobs(stream);
-    if (status != CREW_OK)
-        sync_store(&stream->closed, was_closed);
+    if (status != CREW_OK && --stream->closes == 0)
+        sync_store(&stream->closed, 0);
     sync_unlock(&stream->lock);
     if (status != CREW_OK)
         return status;

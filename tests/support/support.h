@@ -85,8 +85,7 @@ typedef struct caller {
 void caller_start(caller *self, crew_job_fn fn, void *arg);
 crew_result caller_join(caller *self);
 
-/* Return once that thread is asleep on a condition variable, so that only a wake-up can move it on.
- */
+/* Return once that thread is asleep on a condition variable, where only a wake-up moves it. */
 void caller_await_blocked(caller *self);
 void await_thread_blocked(int thread_id);
 

@@ -304,6 +304,36 @@ TEST(a_bystander_is_not_refused_when_the_cycle_has_two_holders)
     scene_end(s);
 }
 
+TEST(a_bystander_is_not_refused_when_each_side_of_the_cycle_has_two_holders)
+{
+    scene *s = IDLE_SCENE(.workers = 6);
+    crew_queue *queues[2] = {QUEUE(s, .limit = 2), QUEUE(s, .limit = 2)};
+    puppet holders[4];
+    puppet bystander;
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        puppet_start(&holders[i], queues[i / 2]);
+    puppet_start(&bystander, s->queue);
+    crew_queue_pause(queues[0]);
+    crew_future *heavy[2] = {SUBMIT(queues[0], return_arg, NULL, .weight = 2),
+                             SUBMIT(queues[1], return_arg, NULL, .weight = 2)};
+    after_join = CLOSED_GATE;
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        puppet_block(&holders[i], join_then_hold, heavy[1 - i / 2]);
+    puppet_block(&bystander, call_join, holders[0].future);
+
+    crew_queue_resume(queues[0]);
+    gate_await_arrivals(&after_join, 2);
+    gate_open(&after_join);
+    assert_ok(puppet_status(&bystander));
+    int refused = 0;
+    for (size_t i = 0; i < LENGTH(holders); i++)
+        refused += puppet_status(&holders[i]) == CREW_DEADLOCK;
+    ck_assert_int_eq(refused, 2);
+    for (size_t i = 0; i < LENGTH(heavy); i++)
+        assert_ok(finish(heavy[i]).status);
+    scene_end(s);
+}
+
 static crew_result submit_and_join(void *queue)
 {
     crew_future *child = NULL;

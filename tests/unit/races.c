@@ -60,8 +60,7 @@ static crew_result join_each(void *arg)
 
 static const crew_job_fn racers[] = {cancel_each, join_each, cancel_each};
 
-/* Every fourth job is a timer. Only a cancel ends those, so `swept` and `cancels` can be checked.
- */
+/* Every fourth job is a timer. Only a cancel ends those, which tests `swept` and `cancels`. */
 static void line_up(race *self, caller threads[LENGTH(racers)])
 {
     pthread_barrier_init(&self->start, NULL, LENGTH(racers) + 1);

@@ -41,8 +41,7 @@ typedef struct actor {
     sync_thread thread;
 } actor;
 
-/* The stage destroys the stream, the loop and the pool, unless the scenario has set them to NULL.
- */
+/* The stage destroys the stream, the loop and the pool, unless they are NULL by then. */
 struct stage {
     bool spins;
     crew_pool *pool;

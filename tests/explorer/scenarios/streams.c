@@ -106,6 +106,16 @@ SCENARIO(a_job_tries_to_destroy_its_stream_during_its_own_push, .workers = 1, .j
     expect_next(s, &s->jobs[0]);
 }
 
+SCENARIO(a_failed_destroy_does_not_undo_a_close, .workers = 1, .jobs = 1)
+{
+    expect_ok(crew_stream_create(s->queue, 1, &s->stream));
+    s->jobs[0].body = destroy_own_stream;
+    expect_ok(push(s->stream, owning(&s->jobs[0])));
+    crew_stream_close(s->stream);
+    expect_next(s, &s->jobs[0]);
+    expect(crew_stream_next(s->stream).status == CREW_CLOSED);
+}
+
 static void find_stream_closed(stage *s)
 {
     expect(crew_stream_next(s->stream).status == CREW_CLOSED);
@@ -151,15 +161,17 @@ static void push_in_vain(stage *s)
     finish_first_job(s);
 }
 
-SCENARIO(a_taker_skips_a_push_that_was_refused, .workers = 1, .capacity = 1, .jobs = 3)
+SCENARIO(a_refused_push_gives_back_its_place, .workers = 1, .capacity = 1, .jobs = 4)
 {
     expect_ok(crew_stream_create(s->queue, 3, &s->stream));
     s->jobs[0].is_held = true;
     expect_ok(push(s->stream, owning(&s->jobs[0])));
     spawn(s, push_in_vain);
     expect_ok(push(s->stream, owning(&s->jobs[2])));
+    expect_ok(push(s->stream, owning(&s->jobs[3])));
     expect_next(s, &s->jobs[0]);
     expect_next(s, &s->jobs[2]);
+    expect_next(s, &s->jobs[3]);
     crew_stream_close(s->stream);
     expect(crew_stream_next(s->stream).status == CREW_CLOSED);
 }
