@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DEFAULT_SLOTS = 1 << 16, LONGEST_BACKOFF = 256 };
+enum { DEFAULT_SLOTS = 1 << 16, FIRST_BACKOFF = 8, LONGEST_BACKOFF = 256 };
 enum { BRIEF_POLL_NS = 2 * US, LONG_POLL_NS = 30 * US, BRIEF_POLLS_PER_LONG = 64 };
 enum { SEARCHER = 1, SLEEPER = 1 << 16 }; /* two counts in `idle` */
 
@@ -72,15 +72,20 @@ static void wake_unless_searching(void)
     }
 }
 
+static void pause_for(int pauses)
+{
+    for (int i = 0; i < pauses; i++)
+        ck_pr_stall();
+}
+
 /* A loser backs off, which lets the winner keep the head's cache line for several jobs. */
 static task *take(void)
 {
     task *job = NULL;
-    for (int pauses = 8; !ck_ring_trydequeue_mpmc(&pool.ring, pool.slots, &job);) {
+    for (int pauses = FIRST_BACKOFF; !ck_ring_trydequeue_mpmc(&pool.ring, pool.slots, &job);) {
         if (!has_work(&pool.ring))
             return NULL;
-        for (int i = 0; i < pauses; i++)
-            ck_pr_stall();
+        pause_for(pauses);
         pauses = pauses < LONGEST_BACKOFF ? pauses * 2 : pauses;
     }
     ck_pr_fence_atomic_load();
@@ -134,9 +139,38 @@ static void start(const pool_settings *settings)
     }
 }
 
+static void await_commits_before(const unsigned *ticket)
+{
+    for (int pauses = FIRST_BACKOFF;
+         ck_pr_load_uint(&pool.ring.p_tail) != ck_pr_load_uint(ticket);) {
+        if (pauses > LONGEST_BACKOFF) {
+            sched_yield();
+        } else {
+            pause_for(pauses);
+            pauses *= 2;
+        }
+    }
+}
+
+/* Producers commit in the order that they reserved. ck_ring_enqueue_mpmc spins for its turn, so
+ * once producers outnumber the CPUs they queue up behind a preempted one, and each job then costs a
+ * time slice. This one takes no ticket while another is out, and yields if that lasts. */
+static bool put(task *job)
+{
+    await_commits_before(&pool.ring.p_head);
+    unsigned ticket = 0;
+    ck_ring_buffer_t *slot = ck_ring_enqueue_reserve_mpmc(&pool.ring, pool.slots, &ticket);
+    if (!slot)
+        return false;
+    slot->value = job;
+    await_commits_before(&ticket);
+    ck_ring_enqueue_commit_mpmc(&pool.ring, ticket);
+    return true;
+}
+
 static void post(task *job)
 {
-    while (!ck_ring_enqueue_mpmc(&pool.ring, pool.slots, job)) {
+    while (!put(job)) {
         atomic_exchange(&pool.room_wanted, true);
         ck_pr_fence_atomic_load();
         if (ck_ring_size(&pool.ring) > pool.half)
