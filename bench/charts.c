@@ -123,6 +123,27 @@ static const char *axis_title(const row *self, axis along)
     return self->load->size_kind == JOB_NS ? "job size" : "jobs pending";
 }
 
+static bool has_gaps(const row *rows, size_t count)
+{
+    for (const row *self = rows; self < rows + count; self++)
+        for (size_t i = 0; i < self->cell_count; i++)
+            if (self->cells[i].outcome != FINISHED)
+                return true;
+    return false;
+}
+
+/* With a margin, because gnuplot drops a label that rounding puts outside the range. */
+static void set_x_range(FILE *out, const row *rows, size_t count, axis along)
+{
+    double least = INFINITY;
+    double most = 0;
+    for (const row *self = rows; self < rows + count; self++) {
+        least = fmin(least, (double)position(self, along));
+        most = fmax(most, (double)position(self, along));
+    }
+    fprintf(out, "set xrange [%g:%g]\n", least / 1.1, most * 1.1);
+}
+
 static void draw_lines(FILE *out, const row *rows, size_t count, metric which, axis along)
 {
     static const char *const scales[] = {
@@ -130,14 +151,15 @@ static void draw_lines(FILE *out, const row *rows, size_t count, metric which, a
         [BYTES] = "unset logscale y; set yrange [0:*]; set ylabel 'bytes'",
         [PERCENT] = "unset logscale y; set yrange [-3:105]; set ylabel '%'"};
     write_points(out, rows, count, which, along);
+    set_x_range(out, rows, count, along);
     fprintf(out,
             "set title \"%s\\n%s\"\n"
-            "set xlabel '%s (no point: it stalled)'; set logscale x; set autoscale xfix\n%s\n"
+            "set xlabel '%s%s' offset 0,0.6; set logscale x\n%s\n"
             "set border 3; set tics nomirror; set grid linecolor '#cccccc'; set rmargin 5\n"
             "set key below Left reverse samplen 2 maxrows 3\n"
             "plot",
             rows->load->summary, metric_title(rows, which).text, axis_title(rows, along),
-            scales[metrics[which].unit]);
+            has_gaps(rows, count) ? " (no point: it stalled)" : "", scales[metrics[which].unit]);
     for (size_t i = 0; i < rows->cell_count; i++) {
         const pool_entry *pool = rows->cells[i].pool;
         fprintf(out,

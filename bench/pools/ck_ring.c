@@ -1,5 +1,5 @@
 /* A lock-free pool on ConcurrencyKit's ring, with the same care over wake-ups that crew takes: one
- * idle worker polls briefly, the rest sleep, and nobody is woken while one polls. No job costs an
+ * idle worker polls briefly, the rest sleep, and nobody is woken while one polls. No post costs an
  * allocation or, while the workers are busy, a system call. */
 #include "adapter.h"
 #include "support.h"
