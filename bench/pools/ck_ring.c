@@ -154,7 +154,7 @@ static void await_commits_before(const unsigned *ticket)
 
 /* Producers commit in the order that they reserved. ck_ring_enqueue_mpmc spins for its turn, so
  * once producers outnumber the CPUs they queue up behind a preempted one, and each job then costs a
- * time slice. This one takes no ticket while another is out, and yields if that lasts. */
+ * time slice. This one waits out other tickets before it takes one, and yields if a wait lasts. */
 static bool put(task *job)
 {
     await_commits_before(&pool.ring.p_head);
