@@ -1,6 +1,6 @@
 function(add_script_test script program)
   add_test(NAME example_${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${program})
-  set_tests_properties(example_${script} PROPERTIES LABELS examples TIMEOUT 180)
+  set_tests_properties(example_${script} PROPERTIES LABELS examples TIMEOUT 180 COST 10)
 endfunction()
 
 # A script's name begins with that of the example that it tests.

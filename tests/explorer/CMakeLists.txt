@@ -17,8 +17,8 @@ add_executable(explorer
 target_link_libraries(explorer PRIVATE explored)
 target_link_options(explorer PRIVATE -no-pie)
 
-set(parts 4)
+set(parts 8)
 foreach(part RANGE 1 ${parts})
   add_test(NAME explorer_${part} COMMAND explorer --part ${part} --of ${parts})
-  set_tests_properties(explorer_${part} PROPERTIES LABELS explorer)
+  set_tests_properties(explorer_${part} PROPERTIES LABELS explorer COST 100) # starts first
 endforeach()

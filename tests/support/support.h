@@ -22,6 +22,13 @@
 
 void register_test(const TTest *test, int count);
 
+/* For tests of size. ThreadSanitizer is some 50 times slower, and finds no more in a long run. */
+#ifdef UNDER_THREAD_SANITIZER
+enum { MILLION = 50 * 1000 };
+#else
+enum { MILLION = 1000 * 1000 };
+#endif
+
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 #define assert_status(actual, expected) check_status(actual, expected, #actual, __FILE__, __LINE__)

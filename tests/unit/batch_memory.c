@@ -20,7 +20,7 @@ static void count_last_of_thousand(size_t index, void *an_atomic_int)
 
 TEST_EACH(ten_million_items_use_the_memory_of_a_thousand, BATCH_KINDS)
 {
-    enum { MANY = 10 * 1000 * 1000 };
+    enum { MANY = 10 * MILLION };
     counting_allocator memory;
     crew_pool *pool = new_pool_with(
         (crew_pool_options){.workers = 1, .allocator = counting_allocator_init(&memory)});

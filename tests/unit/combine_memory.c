@@ -67,7 +67,7 @@ static bool abandon_a_continuation(crew_future *long_lived, crew_queue *paused)
     return crew_cancel(next) && finish(next).status == CREW_CANCELLED;
 }
 
-TEST(a_million_races_use_constant_memory) { assert_constant_memory(lose_a_race, 1000 * 1000); }
+TEST(a_million_races_use_constant_memory) { assert_constant_memory(lose_a_race, MILLION); }
 
 TEST(cancelled_races_use_constant_memory) { assert_constant_memory(abandon_a_race, 20000); }
 

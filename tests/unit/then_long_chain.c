@@ -1,7 +1,7 @@
 /* Settling, cancelling and freeing a chain take a stack that does not grow with its length. */
 #include "composition.h"
 
-enum { LINKS = 1000 * 1000, STACK_BYTES = 256 * 1024 };
+enum { LINKS = MILLION, STACK_BYTES = 256 * 1024 };
 
 typedef struct chain {
     counting_allocator memory;
