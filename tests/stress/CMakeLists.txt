@@ -46,3 +46,4 @@ target_compile_definitions(test_process_life PRIVATE PLUGIN_PATH="$<TARGET_FILE:
 target_link_libraries(test_process_life PRIVATE crew ${CMAKE_DL_LIBS})
 
 set_tests_properties(property soak exhaustion interruptions process_life PROPERTIES LABELS stress)
+set_tests_properties(exhaustion PROPERTIES COST 50) # the longest under a sanitizer
