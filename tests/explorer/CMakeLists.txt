@@ -17,8 +17,12 @@ add_executable(explorer
 target_link_libraries(explorer PRIVATE explored)
 target_link_options(explorer PRIVATE -no-pie)
 
-set(parts 8)
+# An exhaustive search with both spinning and injections would take longer than all the rest.
+set(parts 3)
 foreach(part RANGE 1 ${parts})
-  add_test(NAME explorer_${part} COMMAND explorer --part ${part} --of ${parts})
-  set_tests_properties(explorer_${part} PROPERTIES LABELS explorer COST 100) # starts first
+  set(command explorer --part ${part} --of ${parts})
+  add_test(NAME explorer_sleep_${part} COMMAND ${command} */sleep)
+  add_test(NAME explorer_spin_${part} COMMAND ${command} --injections 0 */spin)
+  set_tests_properties(explorer_sleep_${part} explorer_spin_${part}
+                       PROPERTIES LABELS explorer COST 100) # starts first
 endforeach()
