@@ -22,7 +22,7 @@
 
 void register_test(const TTest *test, int count);
 
-/* For tests of size. ThreadSanitizer is some 50 times slower, and finds no more in a long run. */
+/* For tests of size, which ThreadSanitizer would slow to near the limit for a hang. */
 #ifdef UNDER_THREAD_SANITIZER
 enum { MILLION = 50 * 1000 };
 #else
