@@ -77,7 +77,7 @@ static crew_status add_workers(engine *owner, const crew_pool_options *options)
         crew__dealloc(engine_allocator(owner), self);
         return CREW_SYSTEM;
     }
-    crew__thread_settings_init(&self->settings, options->stack_size, options->keep_signals);
+    crew__thread_settings_init(&self->settings, options->stack_size);
     crew__workers_init(&self->workers, &owner->scheduler, owner->home.spins);
     timeouts_give_thread(&owner->timeouts, &self->settings, owner->main_queue->name);
     owner->pool = self;

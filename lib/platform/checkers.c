@@ -33,7 +33,7 @@ FROM_SANITIZER(__lsan_do_leak_check, (void));
 __attribute__((constructor(101))) static void look_for_checkers(void)
 {
     crew__has_checker = (TSAN_NEEDS_NOTES && __tsan_acquire) || __asan_load1 ||
-                        ask_valgrind(VALGRIND_IS_RUNNING, 0, 0);
+                        ask_valgrind(VALGRIND_WATCH_RANGE, &crew__has_checker, 1) == 0;
 }
 
 void crew__checker_acquire(const volatile void *atom)

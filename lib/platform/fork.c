@@ -1,6 +1,7 @@
 #include "platform/os.h"
 #include "platform/sync.h"
 
+#include <sys/random.h>
 #include <unistd.h>
 
 unsigned crew__fork_count;
@@ -27,4 +28,14 @@ size_t crew__next_serial(void)
     return serial != 0 ? serial : crew__next_serial();
 }
 
-void crew__exit_child(void) { _exit(0); }
+/* A shell gives this status for a program that it could not start. */
+void crew__exit_child(void) { _exit(127); }
+
+/* A sandbox may refuse the call. The time and an address are then the best that there is. */
+void crew__random_seed(uint64_t seed[2])
+{
+    if (getentropy(seed, 2 * sizeof *seed) == 0)
+        return;
+    seed[0] = (uint64_t)crew__clock();
+    seed[1] = (uintptr_t)seed;
+}

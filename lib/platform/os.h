@@ -29,21 +29,50 @@ int crew__cpus_allowed(void);
 
 typedef pthread_t sync_thread;
 
-/* How a pool's threads start, whichever thread creates them. */
+/* How a pool's threads start. It is filled by the thread that creates the pool. */
 typedef struct thread_settings {
-    size_t stack_size; /* 0 for the default */
-    sigset_t mask;
+    size_t stack_size;   /* the bytes that a job may use */
+    sigset_t quiet_mask; /* that thread's mask, and every signal but those of faults */
 } thread_settings;
 
-void crew__thread_settings_init(thread_settings *self, size_t stack_size, bool keep_signals);
+/* A `stack_size` of 0 means the default. */
+void crew__thread_settings_init(thread_settings *self, size_t stack_size);
 
-/* False, with errno set, if the system refuses. */
+/* Starts a thread that has the caller's signal mask. False, with errno set, if the system refuses.
+ */
 bool crew__thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
                         const thread_settings *settings);
+
+/* The same, but the thread starts with every signal blocked. It then adopts the quiet mask. */
+bool crew__quiet_thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
+                              const thread_settings *settings);
+void crew__adopt_quiet_mask(const thread_settings *settings);
+
 void crew__thread_join(sync_thread thread);
+
+/* The length of the longest start of a UTF-8 text that fits `most` bytes and splits no character.
+ */
+static inline size_t whole_characters(const char *text, size_t most)
+{
+    size_t length = 0;
+    while (length < most && text[length])
+        length++;
+    for (int i = 0; i < 3 && length > 0 && ((unsigned char)text[length] & 0xC0) == 0x80; i++)
+        length--;
+    return length;
+}
+
 void crew__thread_name_self(const char *name, int index);
 
-/* Ends a forked child, without flushing the buffers that it shares with its parent. */
+/* The calling thread's rounding and flush-to-zero modes. They are 0 on other than x86 and ARM. */
+uint64_t crew__float_modes(void);
+void crew__set_float_modes(uint64_t modes);
+
+/* Fills both words with bits that another process cannot guess. */
+void crew__random_seed(uint64_t seed[2]);
+
+/* Ends a forked child with status 127, without flushing the buffers that it shares with its parent.
+ */
 _Noreturn void crew__exit_child(void);
 
 /* Keeps pthread_cancel from acting between the two calls. */

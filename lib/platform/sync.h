@@ -85,6 +85,13 @@ static inline bool sync_wait(sync_cond *cond, sync_mutex *mutex, int64_t until)
     return in_time;
 }
 
+/* sync_wait, for a thread that wakes at `until` only to look for a deadlock. No wake-up may rely on
+ * that, and the explorer sees to it. */
+#define sync_nap(cond, mutex, until) sync_wait(cond, mutex, until)
+
+/* Guards each place that decides to wake a thread, so that the explorer can drop that wake-up. */
+#define SYNC_WAKE_UP() true
+
 /* Loads acquire, stores release, and read-modify-writes do both and return the old value. The
  * relaxed forms are for hints. No protocol in the library needs more, because each race is decided
  * on a single word or under a lock. */

@@ -47,10 +47,9 @@ static size_t default_stack_size(void)
     return (size_t)limit.rlim_cur < SIZE_MAX / 2 ? (size_t)limit.rlim_cur : SIZE_MAX / 2;
 }
 
-/* The size to ask the system for, so that a job can use `wanted` bytes. 0 means the default. */
-static size_t whole_stack_size(size_t wanted)
+/* The size to ask the system for, so that a job can use that many bytes. */
+static size_t whole_stack_size(size_t usable)
 {
-    size_t usable = wanted > 0 ? wanted : default_stack_size();
     long minimum = sysconf(_SC_THREAD_STACK_MIN);
     if (minimum > 0 && usable < (size_t)minimum)
         usable = (size_t)minimum;
@@ -58,79 +57,19 @@ static size_t whole_stack_size(size_t wanted)
     return (usable + STACK_HEADROOM + thread_local_bytes + page - 1) / page * page;
 }
 
-/* Blocking a fault signal kills the process without running its handler; profilers need SIGPROF.
- * One that is already pending stays blocked, because opening it would deliver it. */
-static void fill_worker_mask(sigset_t *mask, bool keep_signals)
+/* A fault whose signal is blocked kills the process without running its handler. Profilers need
+ * SIGPROF. */
+void crew__thread_settings_init(thread_settings *self, size_t stack_size)
 {
     static const int left_open[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
                                     SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
-    if (keep_signals) {
-        pthread_sigmask(SIG_BLOCK, NULL, mask);
-        return;
-    }
-    sigset_t pending;
-    sigpending(&pending);
-    sigfillset(mask);
+    self->stack_size = stack_size > 0 ? stack_size : default_stack_size();
+    sigset_t callers;
+    pthread_sigmask(SIG_BLOCK, NULL, &callers);
+    sigfillset(&self->quiet_mask);
     for (size_t i = 0; i < sizeof left_open / sizeof *left_open; i++)
-        if (!sigismember(&pending, left_open[i]))
-            sigdelset(mask, left_open[i]);
-}
-
-static bool blocks_more_than(const sigset_t *mask, const sigset_t *other)
-{
-    for (int number = 1; number < NSIG; number++)
-        if (sigismember(mask, number) == 1 && sigismember(other, number) == 0)
-            return true;
-    return false;
-}
-
-/* For a thread that inherits more blocked signals than it should keep. That thread frees it. */
-typedef struct unmasking_start {
-    void *(*body)(void *);
-    void *arg;
-    sigset_t mask;
-} unmasking_start;
-
-static void *unmask_and_run(void *copy)
-{
-    unmasking_start start = *(unmasking_start *)copy;
-    free(copy);
-    pthread_sigmask(SIG_SETMASK, &start.mask, NULL);
-    return start.body(start.arg);
-}
-
-static int create_unmasking(sync_thread *thread, const pthread_attr_t *attributes,
-                            const unmasking_start *start)
-{
-    unmasking_start *copy = malloc(sizeof *copy);
-    if (!copy)
-        return ENOMEM;
-    *copy = *start;
-    int error = pthread_create(thread, attributes, unmask_and_run, copy);
-    if (error != 0)
-        free(copy);
-    return error;
-}
-
-/* Gives the new thread exactly `mask`, whatever the caller's is. The blocked signals are inherited,
- * so that none can reach the thread before they are in place. The caller only adds to its own mask:
- * opening a signal here, even for a moment, would deliver one that it has pending. */
-static int create_masked(sync_thread *thread, const pthread_attr_t *attributes,
-                         const sigset_t *mask, void *(*body)(void *), void *arg)
-{
-    sigset_t saved;
-    pthread_sigmask(SIG_BLOCK, mask, &saved);
-    int error = blocks_more_than(&saved, mask)
-                    ? create_unmasking(thread, attributes, &(unmasking_start){body, arg, *mask})
-                    : pthread_create(thread, attributes, body, arg);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    return error;
-}
-
-void crew__thread_settings_init(thread_settings *self, size_t stack_size, bool keep_signals)
-{
-    self->stack_size = stack_size;
-    fill_worker_mask(&self->mask, keep_signals);
+        if (!sigismember(&callers, left_open[i]))
+            sigdelset(&self->quiet_mask, left_open[i]);
 }
 
 bool crew__thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
@@ -141,12 +80,30 @@ bool crew__thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
     if (error == 0) {
         error = pthread_attr_setstacksize(&attributes, whole_stack_size(settings->stack_size));
         if (error == 0)
-            error = create_masked(thread, &attributes, &settings->mask, body, arg);
+            error = pthread_create(thread, &attributes, body, arg);
         pthread_attr_destroy(&attributes);
     }
     if (error != 0)
         errno = error;
     return error == 0;
+}
+
+/* The new thread inherits the blocked signals, so that none can reach it before its mask is set. */
+bool crew__quiet_thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
+                              const thread_settings *settings)
+{
+    sigset_t all;
+    sigset_t saved;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &saved);
+    bool started = crew__thread_start(thread, body, arg, settings);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    return started;
+}
+
+void crew__adopt_quiet_mask(const thread_settings *settings)
+{
+    pthread_sigmask(SIG_SETMASK, &settings->quiet_mask, NULL);
 }
 
 void crew__thread_join(sync_thread thread)
@@ -160,7 +117,8 @@ void crew__thread_name_self(const char *name, int index)
 {
 #if OS_LINUX
     char full[16];
-    int width = (int)sizeof full - 1 - snprintf(NULL, 0, "-%d", index);
+    int width =
+        (int)whole_characters(name, sizeof full - 1 - (size_t)snprintf(NULL, 0, "-%d", index));
     if (snprintf(full, sizeof full, "%.*s-%d", width, name, index) > 0)
         pthread_setname_np(pthread_self(), full);
 #else
@@ -168,6 +126,67 @@ void crew__thread_name_self(const char *name, int index)
     (void)index;
 #endif
 }
+
+#if defined(__x86_64__) || defined(__i386__)
+/* The x87 control word is in the upper half, and MXCSR in the lower. The flags of MXCSR record past
+ * exceptions, so they stay with their thread. */
+enum { MXCSR_FLAGS = 0x3F };
+
+static uint32_t read_mxcsr(void)
+{
+    uint32_t mxcsr = 0;
+#ifdef __SSE__
+    __asm__ __volatile__("stmxcsr %0" : "=m"(mxcsr));
+#endif
+    return mxcsr;
+}
+
+uint64_t crew__float_modes(void)
+{
+    uint16_t x87 = 0;
+    __asm__ __volatile__("fnstcw %0" : "=m"(x87));
+    return (uint64_t)x87 << 32 | (read_mxcsr() & ~(uint32_t)MXCSR_FLAGS);
+}
+
+void crew__set_float_modes(uint64_t modes)
+{
+    uint16_t x87 = (uint16_t)(modes >> 32);
+    __asm__ __volatile__("fldcw %0" : : "m"(x87));
+#ifdef __SSE__
+    uint32_t mxcsr = (uint32_t)modes | (read_mxcsr() & MXCSR_FLAGS);
+    __asm__ __volatile__("ldmxcsr %0" : : "m"(mxcsr));
+#endif
+}
+#elif defined(__aarch64__)
+uint64_t crew__float_modes(void)
+{
+    uint64_t fpcr = 0;
+    __asm__ __volatile__("mrs %0, fpcr" : "=r"(fpcr));
+    return fpcr;
+}
+
+void crew__set_float_modes(uint64_t modes) { __asm__ __volatile__("msr fpcr, %0" : : "r"(modes)); }
+#elif defined(__arm__) && defined(__ARM_FP)
+enum { FPSCR_MODES = 0x07C00000 }; /* rounding, flush-to-zero, default NaN and half precision */
+
+static uint32_t read_fpscr(void)
+{
+    uint32_t fpscr = 0;
+    __asm__ __volatile__("vmrs %0, fpscr" : "=r"(fpscr));
+    return fpscr;
+}
+
+uint64_t crew__float_modes(void) { return read_fpscr() & FPSCR_MODES; }
+
+void crew__set_float_modes(uint64_t modes)
+{
+    uint32_t fpscr = (uint32_t)modes | (read_fpscr() & ~(uint32_t)FPSCR_MODES);
+    __asm__ __volatile__("vmsr fpscr, %0" : : "r"(fpscr));
+}
+#else
+uint64_t crew__float_modes(void) { return 0; }
+void crew__set_float_modes(uint64_t modes) { (void)modes; }
+#endif
 
 int crew__defer_thread_cancel(void)
 {

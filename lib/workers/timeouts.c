@@ -4,6 +4,7 @@ static void *run_timeouts(void *arg)
 {
     timeouts *self = arg;
     scheduler *served = self->scheduler;
+    crew__adopt_quiet_mask(self->settings);
     crew__thread_name_self(self->name, served->thread_count);
     scheduler_lock(served);
     while (!self->stopping) {
@@ -25,7 +26,7 @@ bool crew__timeouts_prepare(timeouts *self)
         return true;
     if (!sync_cond_init(&self->changed))
         return false;
-    self->started = crew__thread_start(&self->thread, run_timeouts, self, self->settings);
+    self->started = crew__quiet_thread_start(&self->thread, run_timeouts, self, self->settings);
     if (!self->started)
         sync_cond_destroy(&self->changed);
     return self->started;

@@ -68,10 +68,9 @@ void model_set_cpus(int count) { cpus = count; }
 int crew__cpus_allowed(void) { return cpus; }
 int crew_cpu_count(void) { return cpus; }
 
-void crew__thread_settings_init(thread_settings *self, size_t stack_size, bool keep_signals)
+void crew__thread_settings_init(thread_settings *self, size_t stack_size)
 {
-    (void)keep_signals;
-    self->stack_size = stack_size;
+    self->stack_size = stack_size > 0 ? stack_size : STACK_BYTES;
 }
 
 bool crew__thread_start(sync_thread *thread, void *(*run)(void *), void *arg,
@@ -81,6 +80,18 @@ bool crew__thread_start(sync_thread *thread, void *(*run)(void *), void *arg,
     *thread = (sync_thread)thread_spawn(run, arg)->number;
     return true;
 }
+
+bool crew__quiet_thread_start(sync_thread *thread, void *(*run)(void *), void *arg,
+                              const thread_settings *settings)
+{
+    return crew__thread_start(thread, run, arg, settings);
+}
+
+/* The model has neither signals nor floating point, and its schedules must repeat. */
+void crew__adopt_quiet_mask(const thread_settings *settings) { (void)settings; }
+uint64_t crew__float_modes(void) { return 0; }
+void crew__set_float_modes(uint64_t modes) { (void)modes; }
+void crew__random_seed(uint64_t seed[2]) { seed[0] = seed[1] = 0; }
 
 void crew__thread_join(sync_thread thread)
 {
