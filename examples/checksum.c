@@ -172,8 +172,7 @@ static int parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
-    /* Workers print, so they need SIGPIPE for `checksum * | head` to end as other tools do. */
-    crew_pool_options options = {.workers = parse_options(argc, argv), .keep_signals = true};
+    crew_pool_options options = {.workers = parse_options(argc, argv)};
     size_t count = optind < argc ? (size_t)(argc - optind) : 1;
     file *files = calloc(count, sizeof *files);
     if (!files)

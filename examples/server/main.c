@@ -43,8 +43,9 @@ static bool watch(const server *self, int fd, void *data)
     return epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
-/* The workers block these signals already, so they can only arrive through the descriptor. */
-static bool open_events(server *self, int *signal_fd)
+/* Call it before any thread starts. Threads inherit the mask, and a signal reaches the descriptor
+ * only if all of them block it. */
+static bool open_signals(int *signal_fd)
 {
     sigset_t handled;
     sigemptyset(&handled);
@@ -55,9 +56,15 @@ static bool open_events(server *self, int *signal_fd)
     pthread_sigmask(SIG_BLOCK, &handled, NULL);
     signal(SIGPIPE, SIG_IGN); /* a log reader that goes away must not end the server */
     *signal_fd = signalfd(-1, &handled, SFD_CLOEXEC);
-    if (*signal_fd >= 0)
-        self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    bool ok = self->epoll_fd >= 0 && watch(self, *signal_fd, self) &&
+    if (*signal_fd < 0)
+        warn("cannot receive signals");
+    return *signal_fd >= 0;
+}
+
+static bool open_events(server *self, int signal_fd)
+{
+    self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    bool ok = self->epoll_fd >= 0 && watch(self, signal_fd, self) &&
               watch(self, crew_loop_fd(self->loop), self->loop);
     if (!ok)
         warn("cannot set up epoll");
@@ -139,8 +146,8 @@ int main(int argc, char **argv)
     server self = {.options = options_parse(argc, argv), .epoll_fd = -1};
     listener door = {.owner = &self, .fd = -1};
     int signal_fd = -1;
-    bool ok = start_pool(&self) && open_events(&self, &signal_fd) && listener_open(&door) &&
-              serve(&self, &door, signal_fd);
+    bool ok = open_signals(&signal_fd) && start_pool(&self) && open_events(&self, signal_fd) &&
+              listener_open(&door) && serve(&self, &door, signal_fd);
 
     listener_close(&door);
     /* The watchdog uses the pool, and jobs use their connections. Hence this order. */

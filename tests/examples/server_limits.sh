@@ -209,6 +209,48 @@ test_sigint_does_not_wait_for_idle_connections() {
     expect_clean_exit
 }
 
+# A thread that left one of them open would take the signal, and its default action ends the server.
+test_every_thread_blocks_the_signals_that_it_handles() {
+    local handled=0 name masks
+    for name in INT TERM USR1 USR2; do
+        handled=$((handled | 1 << ($(kill -l "$name") - 1)))
+    done
+    start_server --workers 2
+    expect_status 200 /gzip --data x
+    mapfile -t masks < <(awk '/^SigBlk/ { print $2 }' "/proc/$server/task/"*/status)
+    ((${#masks[@]} >= 4))
+    for mask in "${masks[@]}"; do
+        (((0x$mask & handled) == handled)) || fail "a thread blocks only $mask"
+    done
+    stop_server
+}
+
+test_it_outlives_the_reader_of_its_log() {
+    mkfifo log
+    : >out.log
+    env --default-signal=PIPE "$program" --port 0 --workers 2 >out.log 2>log &
+    : <log
+    await_server $!
+    kill -USR1 "$server" # which it logs
+    await limit_is_one
+    stop_server
+}
+
+limit_is_one() { fetch /metrics | grep -x 'crew_queue_limit{.*"gzip"} 1' >/dev/null; }
+
+is_stopped() { grep -q '^State:.T' "/proc/$server/status"; }
+
+# epoll_wait then fails with EINTR, although the server has no signal handler.
+test_it_goes_on_after_being_stopped_and_continued() {
+    start_server
+    expect_status 200 /health
+    kill -STOP "$server"
+    await is_stopped
+    kill -CONT "$server"
+    expect_status 200 /health
+    stop_server
+}
+
 # Otherwise the log could be written to whatever took number 2, such as a client's socket.
 test_closed_standard_input_and_error_are_not_used_for_anything_else() {
     : >out.log
