@@ -33,6 +33,7 @@ static const char *reason_phrase(llhttp_status_t status)
     case HTTP_STATUS_URI_TOO_LONG: return "URI Too Long";
     case HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE: return "Request Header Fields Too Large";
     case HTTP_STATUS_INTERNAL_SERVER_ERROR: return "Internal Server Error";
+    case HTTP_STATUS_NOT_IMPLEMENTED: return "Not Implemented";
     case HTTP_STATUS_SERVICE_UNAVAILABLE: return "Service Unavailable";
     default: return ""; /* the phrase is optional */
     }

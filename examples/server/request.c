@@ -1,5 +1,6 @@
 #include "request.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,6 +110,17 @@ static int on_header_value(llhttp_t *parser, const char *data, size_t size)
     return extend_part(self, &self->value, data, size);
 }
 
+/* For a Transfer-Encoding other than plain chunked. Nothing may follow chunked in the list. */
+static int refuse_coding(request *self)
+{
+    const char *reason = "the only transfer coding here is chunked";
+    const char *list = self->value.text;
+    bool is_malformed = self->value.size == 0 || self->parser.http_minor == 0 ||
+                        strncasecmp(list, "chunked,", strlen("chunked,")) == 0;
+    return refuse(self, is_malformed ? HTTP_STATUS_BAD_REQUEST : HTTP_STATUS_NOT_IMPLEMENTED,
+                  reason);
+}
+
 static int on_header_value_complete(llhttp_t *parser)
 {
     request *self = parser->data;
@@ -122,7 +134,7 @@ static int on_header_value_complete(llhttp_t *parser)
     } else if (part_is(&self->name, "expect")) {
         self->expects_continue = part_is(&self->value, "100-continue");
     } else if (part_is(&self->name, "transfer-encoding") && !part_is(&self->value, "chunked")) {
-        return refuse_as_malformed(self, "the only transfer coding here is chunked");
+        return refuse_coding(self);
     }
     self->name = self->value = (header_part){0};
     return 0;
@@ -191,14 +203,49 @@ void request_reset(request *self, size_t body_limit)
     self->parser.data = self;
 }
 
+/* llhttp gives up at the first letter that fits no method of its list. Only the rest of the word
+ * tells an unknown method from something that is not HTTP. */
+static void follow_method(request *self, const char *data, size_t size)
+{
+    for (size_t i = 0; i < size && self->method_syntax <= METHOD_PARTIAL; i++) {
+        unsigned char byte = (unsigned char)data[i];
+        if (isalnum(byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte)))
+            self->method_syntax = METHOD_PARTIAL;
+        else if (self->method_syntax == METHOD_PARTIAL)
+            self->method_syntax = byte == ' ' ? METHOD_WELL_FORMED : METHOD_MALFORMED;
+        else if (byte != '\r' && byte != '\n') /* empty lines may come before a request */
+            self->method_syntax = METHOD_MALFORMED;
+    }
+}
+
+/* llhttp's list also has the methods of RTSP. It refuses those when it reaches the word HTTP. */
+static bool is_about_the_method(const request *self, llhttp_errno_t error)
+{
+    return error == HPE_INVALID_METHOD ||
+           (error == HPE_INVALID_CONSTANT && self->method >= HTTP_DESCRIBE &&
+            self->method <= HTTP_FLUSH);
+}
+
+/* While the method is partial this refuses nothing. llhttp repeats its error for the next bytes. */
+static void refuse_for_error(request *self, llhttp_errno_t error)
+{
+    if (!is_about_the_method(self, error) || self->method_syntax == METHOD_MALFORMED) {
+        refuse_as_malformed(self, llhttp_get_error_reason(&self->parser));
+    } else if (self->method_syntax == METHOD_WELL_FORMED) {
+        self->method = HTTP_GET; /* it may only have begun with HEAD, so the reply has its body */
+        refuse(self, HTTP_STATUS_NOT_IMPLEMENTED, "the method is unknown");
+    }
+}
+
 size_t request_parse(request *self, const char *data, size_t size)
 {
     if (self->state == REQUEST_AWAITS_CONTINUE)
         self->state = REQUEST_PARTIAL;
+    follow_method(self, data, size);
     llhttp_errno_t error = llhttp_execute(&self->parser, data, size);
     if (error == HPE_PAUSED)
         return (size_t)(llhttp_get_error_pos(&self->parser) - data);
     if (error != HPE_OK && self->state != REQUEST_REFUSED)
-        refuse_as_malformed(self, llhttp_get_error_reason(&self->parser));
+        refuse_for_error(self, error);
     return size;
 }

@@ -16,6 +16,13 @@ typedef enum request_state {
     REQUEST_REFUSED,
 } request_state;
 
+typedef enum method_syntax {
+    METHOD_ABSENT,
+    METHOD_PARTIAL,
+    METHOD_WELL_FORMED, /* a token and then a space */
+    METHOD_MALFORMED,
+} method_syntax;
+
 /* As much of a header's name or value as it takes to recognise those that matter here. */
 typedef struct header_part {
     size_t size;    /* of the whole, which may not fit */
@@ -34,6 +41,7 @@ typedef struct request {
     /* The rest is request.c's own. */
     llhttp_t parser;
     size_t body_limit;
+    method_syntax method_syntax;
     size_t target_size;
     char target[TARGET_LIMIT + 1];
     header_part name, value;

@@ -126,9 +126,43 @@ test_malformed_http_gets_400_and_is_closed() {
         "${post}Host: u\r\n\r\n" "${post}no colon\r\n\r\n" "${post}Content-Length: -1\r\n\r\n" \
         "${post}Content-Length: 1\r\nContent-Length: 2\r\n\r\n" \
         "${post}Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n" \
-        "${post}Transfer-Encoding: gzip, chunked\r\n\r\n" \
+        "${post}Transfer-Encoding: chunked, chunked\r\n\r\n" ' /health HTTP/1.0\r\n\r\n' \
+        'G(T /health HTTP/1.0\r\n\r\n' 'POST /gzip HTTP/1.0\r\nTransfer-Encoding: br\r\n\r\n' \
         "${post}Transfer-Encoding: chunked\r\n\r\nzz\r\n"; do
         expect_replies 400 "$text"
+    done
+    stats_show '.gzip.accepted == 0'
+    stop_server
+}
+
+test_an_unknown_method_gets_501() {
+    start_server
+    for method in BREW get GE GETS HEADER X-1 '\r\nBREW' DESCRIBE; do
+        expect_replies 501 "$method /health HTTP/1.1\r\nHost: t\r\n\r\n"
+        expect_text reply "501 Not Implemented"
+        expect_equal "$(body_of_reply)" "the method is unknown"
+    done
+    expect_replies '200 501' 'GET /health HTTP/1.1\r\nHost: t\r\n\r\nBREW / HTTP/1.1\r\n\r\n'
+    stop_server
+}
+
+test_an_unknown_method_may_arrive_in_pieces() {
+    start_server
+    for ending in '501 W / HTTP/1.0' '400 W'; do
+        connect
+        send BRE
+        expect_status 200 /health # by now the server has read the first piece
+        send "${ending#* }\r\n\r\n"
+        read_to_end
+        expect_equal "$(statuses_in_reply)" "${ending%% *}"
+    done
+    stop_server
+}
+
+test_an_unknown_transfer_coding_gets_501() {
+    start_server
+    for coding in 'gzip, chunked' 'unheard-of, chunked' gzip chunkedx; do
+        expect_replies 501 "POST /gzip HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: $coding\r\n\r\n0\r\n\r\n"
     done
     stats_show '.gzip.accepted == 0'
     stop_server
