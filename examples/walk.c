@@ -1,4 +1,4 @@
-/* Parallel disk usage, with the total of `du -sb`.
+/* Parallel disk usage, with the total that `du -sb` gives since coreutils 9.2.
  *
  * Each folder is a job, which adds a job for each folder inside it. All are in one group. So one
  * wait covers the whole tree, and a timeout, Ctrl-C or a failure stops all of it. */
@@ -123,11 +123,14 @@ static crew_status count_entry(folder *parent, int parent_fd, const char *name)
     struct stat about;
     if (fstatat(parent_fd, name, &about, AT_SYMLINK_NOFOLLOW) != 0)
         return report_unreadable(parent, name);
-    if (!S_ISDIR(about.st_mode) && about.st_nlink > 1)
+    if (S_ISDIR(about.st_mode))
+        return add_job(parent->owner, read_folder, parent->path, name);
+    if (!S_ISREG(about.st_mode) && !S_ISLNK(about.st_mode))
+        return CREW_OK; /* POSIX gives the size of the other kinds no meaning */
+    if (about.st_nlink > 1)
         return count_once(parent, &about);
     parent->size += (uint64_t)about.st_size;
-    return S_ISDIR(about.st_mode) ? add_job(parent->owner, read_folder, parent->path, name)
-                                  : CREW_OK;
+    return CREW_OK;
 }
 
 static crew_status count_entries(folder *self, DIR *entries)

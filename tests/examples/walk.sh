@@ -21,9 +21,22 @@ status_of() { # COMMAND..., whose output goes to ./out and ./err
     echo "$status"
 }
 
+# Before coreutils 9.2, du also counted the size of each folder. This takes those off again.
+todays_du() { # PATH
+    local status=0 line folders=0
+    line=$("${as_user[@]}" du -sb -- "$1") || status=$?
+    if [[ $(du -sb "$scratch/no-files") != 0* ]]; then
+        folders=$("${as_user[@]}" find "$1" -type d -printf '%s\n' |
+            awk '{ sum += $1 } END { printf "%.0f", sum }') || ((status != 0))
+    fi
+    printf '%s\t%s\n' $((${line%%$'\t'*} - folders)) "$1"
+    return "$status"
+}
+mkdir -p "$scratch/no-files/inner" # on some file systems an empty folder has no size
+
 expect_same_as_du() { # PATH [WORKERS]
     local status expected actual
-    status=$(status_of "${as_user[@]}" du -sb -- "$1")
+    status=$(status_of todays_du "$1")
     expected=$(<out)
     for workers in ${2:-1 8}; do
         actual=$(status_of "${as_user[@]}" "$program" -j "$workers" -- "$1")
@@ -98,6 +111,14 @@ has_handled_sigint() {
     (((0x$(awk '/^SigCgt/ { print $2 }' "/proc/$walker/status") & 2) == 0))
 }
 
+test_counts_files_and_links_but_not_folders() {
+    mkdir -p tree/{a/b,empty}
+    printf 12345 >tree/a/b/file
+    ln -s abc tree/link
+    mkfifo tree/pipe
+    expect_equal "$("$program" tree)" $'8\ttree'
+}
+
 test_matches_du_on_usr() {
     exec {lock}<"$project"
     flock -s "$lock" # keeps `./run need` from installing packages meanwhile
@@ -109,11 +130,13 @@ test_matches_du_with_hard_links_symbolic_links_and_sparse_files() {
     for path in tree tree/ "$PWD/tree/a" tree/{linked,to-folder,to-folder/,dangling,pipe,a/empty}; do
         expect_same_as_du "$path"
     done
-    (cd tree && "$program" | cmp - <(du -sb))
+    (cd tree && "$program" | cmp - <(todays_du .))
 }
 
 test_matches_du_past_the_longest_path_and_with_few_descriptors() {
     mkdir -p "deep/$(seq -s / -f %0100g 150)" wide/{1..300}/inner
+    find deep -type d -empty -execdir ln -s target link ';'
+    echo text | tee wide/{1..300}/inner/file >/dev/null
     ulimit -n 32
     expect_same_as_du deep
     expect_same_as_du wide
@@ -154,7 +177,7 @@ test_strict_counts_nothing_after_the_error() {
 
 test_strict_and_a_distant_timeout_change_nothing_on_a_readable_tree() {
     make_tree
-    "$program" --strict --timeout 1000 tree | cmp - <(du -sb tree)
+    "$program" --strict --timeout 1000 tree | cmp - <(todays_du tree)
 }
 
 test_timeout_stops_waiting_jobs_and_running_ones() {
