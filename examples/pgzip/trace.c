@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <jansson.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,9 +13,12 @@
 enum { DIGITS = 15 }; /* of a time: enough for nanoseconds, and no noise from rounding */
 
 struct trace {
-    const char *path; /* constant, as are the next two */
-    int process;
+    /* Constant. */
+    const char *path;
+    int process, workers;
     int64_t began_at;
+
+    atomic_bool has_last_row; /* it is named when a job first needs it */
 
     pthread_mutex_t lock; /* guards the rest */
     FILE *file;
@@ -42,8 +46,39 @@ static void write_event(trace *self, json_t *event)
     json_decref(event);
 }
 
-/* Rows count from 1, because viewers keep thread 0 for the kernel's idle task. */
-static int row_of(int worker) { return worker + 1; }
+/* JSON holds only UTF-8, but a name may be any bytes. Such a name gets escapes like \xe9. */
+static json_t *name_as_json(const char *name)
+{
+    json_t *text = json_string(name);
+    char *escaped = text ? NULL : malloc(4 * strlen(name) + 1);
+    if (!escaped)
+        return text;
+    size_t size = 0;
+    for (const unsigned char *byte = (const unsigned char *)name; *byte; byte++)
+        size += (size_t)snprintf(escaped + size, sizeof "\\xff", *byte < 0x80 ? "%c" : "\\x%02x",
+                                 *byte);
+    text = json_stringn(escaped, size);
+    free(escaped);
+    return text;
+}
+
+/* Takes the name. */
+static void name_row(trace *self, int row, json_t *name)
+{
+    write_event(self, json_pack("{ss ss si si s{so}}", "ph", "M", "name", "thread_name", "pid",
+                                self->process, "tid", row, "args", "name", name));
+}
+
+/* Rows count from 1, because viewers keep thread 0 for the kernel's idle task. A last row has the
+ * jobs that no worker ran. */
+static int row_of(trace *self, int worker)
+{
+    if (worker >= 0)
+        return worker + 1;
+    if (!atomic_exchange(&self->has_last_row, true))
+        name_row(self, self->workers + 1, json_string("no worker"));
+    return self->workers + 1;
+}
 
 static double microseconds(int64_t ns) { return (double)ns / 1e3; }
 
@@ -59,29 +94,30 @@ trace *trace_open(const char *path, int workers)
     *self = (trace){
         .path = path,
         .process = (int)getpid(),
+        .workers = workers,
         .began_at = crew_now().ns,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .file = file,
         .separator = "[\n",
     };
     for (int worker = 0; worker < workers; worker++)
-        write_event(self, json_pack("{ss ss si si s{so}}", "ph", "M", "name", "thread_name", "pid",
-                                    self->process, "tid", row_of(worker), "args", "name",
-                                    json_sprintf("worker %d", worker)));
+        name_row(self, row_of(self, worker), json_sprintf("worker %d", worker));
     return self;
 }
 
+/* A job that never ran is a slice of no length, at the time when it was given up. */
 void trace_job(trace *self, const crew_job_report *report)
 {
-    if (report->started_at == 0)
-        return; /* it never ran, so it is on no worker's row */
+    int64_t ended_at = report->ended_at ? report->ended_at : crew_now().ns;
+    int64_t started_at = report->started_at ? report->started_at : ended_at;
+    int64_t pending_at = report->pending_at ? report->pending_at : started_at;
     json_t *details = json_pack("{ss sf}", "status", crew_status_text(report->status), "waited_us",
-                                microseconds(report->started_at - report->pending_at));
-    write_event(self,
-                json_pack("{ss ss ss si si sf sf so}", "ph", "X", "name", report->label, "cat",
-                          report->queue, "pid", self->process, "tid", row_of(report->worker), "ts",
-                          microseconds(report->started_at - self->began_at), "dur",
-                          microseconds(report->ended_at - report->started_at), "args", details));
+                                microseconds(started_at - pending_at));
+    write_event(self, json_pack("{ss so so si si sf sf so}", "ph", "X", "name",
+                                name_as_json(report->label), "cat", name_as_json(report->queue),
+                                "pid", self->process, "tid", row_of(self, report->worker), "ts",
+                                microseconds(started_at - self->began_at), "dur",
+                                microseconds(ended_at - started_at), "args", details));
 }
 
 bool trace_close(trace *self)

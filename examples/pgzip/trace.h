@@ -10,7 +10,7 @@ typedef struct trace trace;
 /* Creates the file, with a row for each worker. On failure it says why, and returns NULL. */
 trace *trace_open(const char *path, int workers);
 
-/* Call it from on_job_end. Several threads may call it at once. */
+/* Call it from on_job_end. Every report becomes an event. Several threads may call it at once. */
 void trace_job(trace *self, const crew_job_report *report);
 
 /* Call it once the pool is destroyed. It accepts NULL. If any part of the trace was not written, it

@@ -88,6 +88,18 @@ test_names_an_unreadable_file_and_writes_nothing() {
     cmp out /dev/null
 }
 
+# shellcheck disable=SC2094 # the mistake under test
+test_refuses_to_write_to_its_own_input() {
+    ulimit -f 20000 # or a failure would fill the disk
+    head -c 4M /dev/urandom | tee original >input
+    ln input link
+    expect_failure 1 "input is also the output" -p 1 input >>input
+    expect_failure 1 "link is also the output" -p 1 link 1<>input
+    expect_failure 1 "standard input is also the output" -p 1 <input >>input
+    cmp input original
+    "$program" </dev/null >/dev/null
+}
+
 test_reports_a_full_disk() {
     expect_failure 1 "No space left on device" ../text >/dev/full
     expect_failure 1 "No space left on device" </dev/null >/dev/full
