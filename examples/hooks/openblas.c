@@ -1,8 +1,8 @@
 /* OpenBLAS on a crew queue. Its jobs wait for each other, so they run as a team.
  *
  * OpenBLAS calls the hook with a lock held. Workers that call OpenBLAS meanwhile sleep on that
- * lock, and would never join the team. So a team that does not gather soon runs on new threads
- * instead. That also serves when the queue is closed, or its limit is below the team's size. */
+ * lock, and would never join the team. So a team runs on new threads instead if the pool has no
+ * room for it now. It also does if it has not gathered soon, as on a paused or closed queue. */
 #include "hooks.h"
 #include "parallel_loop.h"
 
@@ -59,13 +59,37 @@ static void run_on_new_threads(team *self, int size)
     pthread_join(thread, NULL);
 }
 
+/* A hint, which may be wrong either way: jobs start and end meanwhile. */
+static bool has_room_for(int size)
+{
+    const crew_pool *pool = crew_queue_pool(team_queue);
+    crew_queue_options options;
+    crew_stats stats;
+    if (crew_queue_get_options(team_queue, &options) != CREW_OK ||
+        crew_queue_stats(team_queue, &stats) != CREW_OK)
+        return false;
+    int threads = 1; /* the caller is a member */
+    int permits = options.limit - (int)stats.running;
+    for (int worker = 0; worker < crew_pool_workers(pool); worker++) {
+        crew_activity now;
+        if (crew_pool_activity(pool, worker, &now) != CREW_OK)
+            return false;
+        if (!now.busy)
+            threads++;
+        else if (worker == crew_worker_index(pool) && strcmp(now.queue, options.name) == 0)
+            permits++; /* a job of this queue brings its own */
+    }
+    return threads >= size && permits >= size;
+}
+
 static void run_team(int wait, openblas_dojob_callback work, int size, size_t job_size, void *first,
                      int argument)
 {
     (void)wait; /* waiting is always allowed */
     team self = {.work = work, .first = first, .job_size = job_size, .argument = argument};
     pthread_mutex_lock(&buffers_lock);
-    if (crew_together_until(team_queue, size, run_member, &self, crew_in_ms(GATHER_MS)) != CREW_OK)
+    if (!has_room_for(size) ||
+        crew_together_until(team_queue, size, run_member, &self, crew_in_ms(GATHER_MS)) != CREW_OK)
         run_on_new_threads(&self, size);
     pthread_mutex_unlock(&buffers_lock);
 }
@@ -75,8 +99,11 @@ bool run_openblas_on(crew_queue *queue)
     const char *most = strstr(openblas_get_config(), "MAX_THREADS=");
     if (!most)
         return false;
-    team_queue = queue;
     buffer_count = (int)strtol(strchr(most, '=') + 1, NULL, 10);
+    /* OpenBLAS's own threads get the lower half of the buffers, and a team gets the upper half. */
+    if (openblas_get_num_threads() > buffer_count / 2)
+        return false;
+    team_queue = queue;
     int threads = threads_of(queue);
     openblas_set_num_threads(threads < buffer_count / 2 ? threads : buffer_count / 2);
     openblas_set_threads_callback_function(run_team);
