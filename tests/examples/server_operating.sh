@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # What an operator uses: /metrics, the watchdog, and changing the limit.
+PATH+=:$(realpath "$(dirname "$0")/../..")/build/tools # where ./run unpacks promtool
 # shellcheck source-path=SCRIPTDIR source=server_gate.bash
 source "$(dirname "$0")/server_gate.bash"
 
