@@ -37,15 +37,54 @@ header_version() {
     awk '/^#define CREW_VERSION_(MAJOR|MINOR|PATCH) / { print $3 }' include/crew/base.h | paste -sd.
 }
 
-# unpack_first_release DIRECTORY. Fails, and says so, in a checkout that lacks the history.
-unpack_first_release() {
-    local commit=aaad3d95b312756458a57ac80b5de3023a0012a2
+declare -A release_commits=(
+    [1.0.0]=aaad3d95b312756458a57ac80b5de3023a0012a2
+    [1.1.0]=2955c534579183c7f00e0cd3d3cc7f7db9383559
+)
+
+# unpack_release VERSION DIRECTORY. Fails, and says so, in a checkout that lacks the history.
+unpack_release() {
+    local commit=${release_commits[$1]}
     if ! git cat-file -e "$commit^{tree}" 2>/dev/null; then
-        echo "SKIPPED: what needs release 1.0.0, whose commit ${commit:0:7} is not in this checkout"
+        echo "SKIPPED: what needs release $1, whose commit ${commit:0:7} is not in this checkout"
         return 1
     fi
-    mkdir "$1"
-    git archive "$commit" | tar -x -C "$1" || fail "cannot unpack release 1.0.0"
+    mkdir "$2"
+    git archive "$commit" | tar -x -C "$2" || fail "cannot unpack release $1"
+}
+
+# extract_snippets TREE DIRECTORY
+# Writes each C or C++ block of TREE's README and docs to a file that is named for its page and line,
+# such as docs-guide.md-14.c. A text block that comes next goes to docs-guide.md-14.expected.
+extract_snippets() {
+    mkdir "$2"
+    (cd "$1" && awk -v out="$2" '
+        /^```/ && file { close(file); file = ""; next }
+        /^```(c|cpp)$/ {
+            name = FILENAME; gsub("/", "-", name); last = out "/" name "-" FNR
+            file = last "." substr($0, 4); next
+        }
+        /^```text$/ && last { file = last ".expected"; last = ""; next }
+        file { print > file; next }
+        NF { last = "" }' README.md docs/*.md)
+}
+
+# run_snippets DIRECTORY COMPILER-ARGUMENT...
+# Builds and runs each program that extract_snippets wrote, and compares what it prints.
+run_snippets() {
+    local snippet compiler count=0 failed=()
+    for snippet in "$1"/*.c*; do
+        compiler=(gcc -std=c11)
+        [[ $snippet == *.c ]] || compiler=(g++ -std=c++17)
+        if ! "${compiler[@]}" -pthread "$snippet" "${@:2}" -o "$scratch/snippet" ||
+            ! timeout 60 "$scratch/snippet" >"$scratch/printed" ||
+            { [[ -f ${snippet%.*}.expected ]] && ! diff "${snippet%.*}.expected" "$scratch/printed"; }; then
+            failed+=("${snippet##*/}")
+        fi
+        count=$((count + 1))
+    done
+    ((${#failed[@]} == 0)) || fail "${1##*/}: these failed, or printed something else: ${failed[*]}"
+    echo "${1##*/}: $count ok"
 }
 
 # run_public_tests TREE INCLUDE_DIRECTORY LINK_ARGUMENT...
