@@ -96,3 +96,7 @@ set_target_properties(bench_timed_crew PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(crew-lock-times locks/counts.c locks/holds.c locks/main.c)
 target_link_libraries(crew-lock-times PRIVATE bench_timed_crew bench_support)
+
+# bench/instructions builds these itself, against any commit. Here they get the warnings and lint.
+add_library(bench_paths OBJECT paths/lambdas.cpp paths/main.c)
+target_link_libraries(bench_paths PRIVATE bench_headers crew::crew)
