@@ -5,16 +5,23 @@ endif()
 
 # A fortified longjmp refuses to change stacks. Fixed addresses are what addr2line reads.
 add_library(model OBJECT
-  main.c hooks.c memory.c report.c scheduler.c search.c stores.c double/os.c double/sync.c)
+  main.c hooks.c hunt.c memory.c mutants.c report.c scheduler.c search.c stores.c symbols.c
+  double/os.c double/sync.c)
 target_compile_options(model PUBLIC -g -fno-pie -U_FORTIFY_SOURCE)
 target_link_options(model PUBLIC -no-pie)
-target_compile_definitions(model PUBLIC CREW_CHECKED)
+target_compile_definitions(model PUBLIC CREW_CHECKED
+                                 PRIVATE LIBRARY_DIRECTORY="${PROJECT_SOURCE_DIR}/lib")
 target_include_directories(model PUBLIC
   double ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/include)
 
 file(GLOB scenario_sources CONFIGURE_DEPENDS scenarios/*.c)
 add_library(scenarios OBJECT ${scenario_sources})
 target_compile_options(scenarios PUBLIC -fsanitize=thread)
+# A mutant's site is a call stack, so gcc must neither merge like code nor split a function.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  target_compile_options(scenarios INTERFACE
+    -fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf -fno-partial-inlining)
+endif()
 target_link_libraries(scenarios PUBLIC model)
 
 # Links the scenarios to the library whose sources are in that directory.

@@ -1,5 +1,6 @@
 /* The library and the scenarios are compiled with -fsanitize=thread, which puts one of these calls
- * before each memory access. They are linked to this file in place of that sanitizer. */
+ * before each memory access and around each function. They are linked to this file in place of that
+ * sanitizer. */
 #include "memory.h"
 
 #include <string.h>
@@ -51,5 +52,8 @@ COPY_HOOK(__tsan_memcpy)
 COPY_HOOK(__tsan_memmove)
 
 HOOK(void __tsan_init(void)) {}
-HOOK(void __tsan_func_entry(void *caller)) { (void)caller; }
-HOOK(void __tsan_func_exit(void)) {}
+HOOK(void __tsan_func_entry(void *caller))
+{
+    thread_enter_function((uint32_t)(uintptr_t)caller - 1);
+}
+HOOK(void __tsan_func_exit(void)) { thread_leave_function(); }

@@ -1,4 +1,6 @@
 /* The command line of the schedule explorer. */
+#include "hunt.h"
+#include "mutants.h"
 #include "report.h"
 #include "scenarios/stage.h"
 #include "search.h"
@@ -12,13 +14,13 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_SCENARIOS = 512, NAME_BYTES = 128, EXIT_USAGE = 2 };
+enum { NAME_BYTES = 128, EXIT_USAGE = 2 };
 
 static const char usage[] =
     "usage: explorer [OPTION]... [PATTERN]...\n"
     "Searches the scenarios whose names match a pattern; all by default.\n"
     "  --preemptions N    bound of the exhaustive search (2)\n"
-    "  --injections N     spurious wake-ups, stale loads and clock jumps in one schedule (1)\n"
+    "  --injections N     spurious wake-ups, ticks, stale loads and clock jumps a schedule (1)\n"
     "  --effort N         multiplies the number of random schedules (1)\n"
     "  --seed N           of the random schedules (1)\n"
     "  --deep             3 preemptions and an effort of 30\n"
@@ -27,10 +29,13 @@ static const char usage[] =
     "  --replay SCHEDULE  run that one schedule, and print each step\n"
     "  --quiet            with --replay, print only how it ends\n"
     "  --bug N            switch on that planted bug, in the program that plant-bugs builds\n"
+    "  --hunt FILE        hunt the generated mutants; FILE lists the harmless ones\n"
+    "  --only PATTERN     with --hunt, only the mutants whose names match, but exhaustively too\n"
+    "  --mutant SITE      switch on that generated mutant, named as --hunt prints it\n"
     "  --list             print the names\n";
 
 static struct {
-    const char *program;
+    const char *program, *harmless_path, *only, *mutant;
     int preemptions, injections, effort, seed, part, parts;
     bool keep_going, replay, quiet, list;
 } settings = {.preemptions = 2, .injections = 1, .effort = 1, .seed = 1, .part = 1, .parts = 1};
@@ -39,6 +44,7 @@ int planted_bug; /* read by the code that plant.awk writes */
 
 static const scenario *scenarios[MOST_SCENARIOS];
 static int scenario_count;
+static performance hunters[2 * MOST_SCENARIOS];
 
 static struct {
     int searches, failures;
@@ -83,6 +89,9 @@ static void read_settings(int argc, char **argv)
         {"replay", required_argument, NULL, 'r'},
         {"quiet", no_argument, NULL, 'q'},
         {"bug", required_argument, NULL, 'b'},
+        {"hunt", required_argument, NULL, 'H'},
+        {"only", required_argument, NULL, 'O'},
+        {"mutant", required_argument, NULL, 'm'},
         {"list", no_argument, NULL, 'l'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -96,6 +105,9 @@ static void read_settings(int argc, char **argv)
         case 'a': settings.part = number_in(optarg, 1, MOST_SCENARIOS); break;
         case 'o': settings.parts = number_in(optarg, 1, MOST_SCENARIOS); break;
         case 'b': planted_bug = number_in(optarg, 1, INT_MAX); break;
+        case 'H': settings.harmless_path = optarg; break;
+        case 'O': settings.only = optarg; break;
+        case 'm': settings.mutant = optarg; break;
         case 'q': settings.quiet = true; break;
         case 'k': settings.keep_going = true; break;
         case 'l': settings.list = true; break;
@@ -114,6 +126,8 @@ static void read_settings(int argc, char **argv)
     }
     if (settings.part > settings.parts)
         refuse("--part is greater than --of", "");
+    if (settings.only && !settings.harmless_path)
+        refuse("--only needs --hunt", "");
     settings.program = argv[0];
 }
 
@@ -132,7 +146,7 @@ static bool explore(performance *show, const char *name)
     const scenario *script = show->script;
     search exhaustive = {.main = perform, .arg = show};
     search random = exhaustive;
-    long runs = script->random_runs > 0 ? script->random_runs : DEFAULT_RANDOM_RUNS;
+    long runs = random_runs_of(script);
     double began = cpu_seconds();
     expected_failure = script->must_fail_as;
     bool passed = (script->random_runs > 0 ||
@@ -147,8 +161,10 @@ static bool explore(performance *show, const char *name)
         printf("Replay: %s ", settings.program);
         if (planted_bug != 0)
             printf("--bug %d ", planted_bug);
+        if (settings.mutant)
+            printf("--mutant '%s' ", settings.mutant);
         printf("%s --replay ", name);
-        schedule_print();
+        schedule_print(stdout);
         printf("\n");
     }
     printf("%-62s %10ld %9ld %8ld %7.2f%s\n", name, exhaustive.finished, exhaustive.merged,
@@ -171,11 +187,16 @@ static bool replay(performance *show)
 static void visit(const scenario *script, bool spins, char **patterns)
 {
     char name[NAME_BYTES];
-    snprintf(name, sizeof name, "%s/%s", script->name, spins ? "spin" : "sleep");
+    performance show = {script, spins};
+    snprintf(name, sizeof name, "%s/%s", script->name, mode_of(&show));
     if ((!is_wanted(name, patterns) && !is_wanted(script->name, patterns)) ||
         (totals.failures > 0 && !settings.keep_going))
         return;
-    performance show = {script, spins};
+    if (settings.harmless_path) {
+        if (!script->must_fail_as)
+            hunters[totals.searches++] = show;
+        return;
+    }
     if (totals.searches++ == 0 && !settings.list && !settings.replay)
         printf("%-62s %10s %9s %8s %7s\n", "schedules of", "exhaustive", "merged", "random", "s");
     if (settings.list)
@@ -184,17 +205,34 @@ static void visit(const scenario *script, bool spins, char **patterns)
         totals.failures += !(settings.replay ? replay(&show) : explore(&show, name));
 }
 
+static bool hunt(void)
+{
+    return hunt_mutants(&(hunt_plan){.program = settings.program,
+                                     .harmless_path = settings.harmless_path,
+                                     .only = settings.only,
+                                     .shows = hunters,
+                                     .show_count = totals.searches,
+                                     .effort = settings.effort > 0 ? settings.effort : 1,
+                                     .seed = settings.seed});
+}
+
 int main(int argc, char **argv)
 {
     read_settings(argc, argv);
     setvbuf(stdout, NULL, _IOLBF, 0);
     scheduler_init();
+    sites_init();
+    mutant_choose(settings.mutant);
     for (int i = settings.part - 1; i < scenario_count; i += settings.parts) {
         visit(scenarios[i], false, &argv[optind]);
         visit(scenarios[i], true, &argv[optind]);
     }
     if (totals.searches == 0)
         refuse("no scenario matches; see --list", "");
+    if (settings.harmless_path)
+        return hunt() ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (settings.mutant && !mutant_was_reached())
+        refuse("no schedule reached the site ", settings.mutant);
     if (!settings.list && !settings.replay)
         printf("%-62s %10ld %9ld %8ld %7.2f\n%d searches, %d failed\n", "total", totals.exhaustive,
                totals.merged, totals.random, cpu_seconds(), totals.searches, totals.failures);

@@ -39,6 +39,12 @@ int64_t model_instant(int ms);
 /* Where the clock last jumped to because every thread was blocked, or 0. */
 int64_t model_idled_until(void);
 
+/* How many ticks sync_nap has given because no thread could move. Injected ones do not count. */
+int model_ticks(void);
+
+/* For tests of the model: treats the next wake-up, broadcast or notifier as a mutant does. */
+void model_drop_next_wake_up(void);
+
 void model_set_cpus(int count);
 int model_locks_held(void);
 

@@ -1,40 +1,24 @@
 #include "report.h"
 
+#include "symbols.h"
+
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { TEXT_BYTES = 512, MOST_STEPS_TRACED = 2000 };
 
 bool tracing;
+bool reports_are_muted;
 const char *expected_failure;
 const char *last_failure;
 
-static void read_line(FILE *from, char line[TEXT_BYTES], const char *ends)
-{
-    if (!fgets(line, TEXT_BYTES, from))
-        line[0] = '\0';
-    line[strcspn(line, ends)] = '\0';
-}
-
-/* addr2line gives a function and a line for each level of inlining, innermost first. */
 static void describe(uint32_t place, FILE *to)
 {
-    char command[TEXT_BYTES];
-    snprintf(command, sizeof command, "addr2line -fis -e /proc/%d/exe %#x", (int)getpid(), place);
-    FILE *names = popen(command, "r");
-    int levels = 0;
-    while (names) {
-        char function[TEXT_BYTES];
-        char line[TEXT_BYTES];
-        read_line(names, function, "\n");
-        read_line(names, line, " \n");
-        if (!line[0])
-            break;
-        fprintf(to, "%s%s (%s)", levels++ > 0 ? " < " : "", function, line);
-    }
-    if (names)
-        pclose(names);
+    source_line lines[MOST_INLINED];
+    int levels = symbols_at(place, lines);
+    for (int i = 0; i < levels; i++)
+        fprintf(to, "%s%s (%s:%d)", i > 0 ? " < " : "", lines[i].function, lines[i].file,
+                lines[i].line);
     if (levels == 0)
         fprintf(to, "%#x", place);
 }
@@ -75,6 +59,7 @@ void trace_move(move made)
     case MOVE_RUN: print_operation(thread, thread->operation, thread->place); break;
     case MOVE_SPURIOUS: print_operation(thread, "spurious", thread->place); break;
     case MOVE_TIMEOUT: print_operation(thread, "time out", thread->place); break;
+    case MOVE_TICK: print_operation(thread, "tick", thread->place); break;
     case MOVE_IDLE: puts("-- every thread is blocked until the next instant"); break;
     case MOVE_CLOCK: puts("-- the next instant comes"); break;
     case MOVE_STALE: puts("-- it reads a stale value"); break;
@@ -89,7 +74,7 @@ void trace_move(move made)
 void report_failure(const char *kind, const char *format, va_list arguments)
 {
     last_failure = kind;
-    if (expected_failure && strcmp(kind, expected_failure) == 0)
+    if (reports_are_muted || (expected_failure && strcmp(kind, expected_failure) == 0))
         return;
     printf("FAILURE: %s: ", kind);
     vprintf(format, arguments);

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 
 extern bool tracing;
+extern bool reports_are_muted;
 extern const char *expected_failure; /* the kind that is not printed, or NULL */
 extern const char *last_failure;     /* its kind */
 

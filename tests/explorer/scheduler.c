@@ -2,6 +2,7 @@
 
 #include "double/double.h"
 #include "memory.h"
+#include "mutants.h"
 #include "report.h"
 
 #include <setjmp.h>
@@ -24,6 +25,7 @@ typedef struct coroutine {
 model_thread threads[MOST_THREADS];
 int thread_count;
 model_thread *running;
+uint32_t call_stacks[MOST_THREADS][MOST_CALLS];
 
 static coroutine coroutines[MOST_THREADS];
 static jmp_buf outside;
@@ -35,6 +37,8 @@ static struct schedule_state {
     bool focused;
     int64_t now;
     int64_t idled_until;
+    unsigned ticked; /* a bit for each thread that has had a tick since the last progress */
+    int silent_ticks;
     int instant_count;
     int64_t instants[MOST_INSTANTS];
 } schedule;
@@ -129,6 +133,7 @@ ending scheduler_run(void *(*main)(void *), void *arg, strategy choose)
     memory_reset();
     sync_reset();
     os_reset();
+    mutants_reset();
     schedule = (struct schedule_state){.choose = choose, .now = NS_PER_SECOND};
     thread_count = 0;
     new_thread(main, arg)->past.knows[0] = 1;
@@ -142,8 +147,12 @@ int scheduler_steps(void) { return schedule.steps; }
 uint64_t scheduler_state(void)
 {
     uint64_t state = (uint64_t)schedule.now + (uint64_t)schedule.idled_until * MOST_THREADS;
-    for (int i = 0; i < thread_count; i++)
-        state = digest_of(state, threads[i].past.digest + (threads[i].awaits.cond != NULL));
+    state = digest_of(state, (uint64_t)schedule.silent_ticks << MOST_THREADS | schedule.ticked);
+    for (int i = 0; i < thread_count; i++) {
+        const obstacle *awaits = &threads[i].awaits;
+        uint64_t sleep = awaits->cond ? 1U + awaits->may_tick : 0;
+        state = digest_of(state, threads[i].past.digest + sleep);
+    }
     return state;
 }
 
@@ -194,9 +203,20 @@ static _Noreturn void end_with_all_blocked(void)
     finish(ENDED_WELL);
 }
 
+static bool is_owed_a_tick(const model_thread *self)
+{
+    return self->awaits.may_tick && !is_locked_out(&self->awaits) &&
+           !(schedule.ticked & 1U << self->number);
+}
+
 /* Comes before any injection is offered, so that none can rescue a schedule that is stuck. */
 static void offer_way_out_of_silence(decision *choice)
 {
+    for (int i = 0; i < thread_count; i++)
+        if (is_owed_a_tick(&threads[i]))
+            offer(choice, MOVE_TICK, i, false, false);
+    if (choice->count > 0)
+        return;
     for (int i = 0; i < thread_count; i++)
         if (threads[i].awaits.quiet)
             offer(choice, MOVE_RUN, i, false, false);
@@ -215,7 +235,8 @@ static void list_moves(decision *choice)
     for (int i = 0; i < thread_count; i++)
         if (&threads[i] != running && can_move(&threads[i]))
             offer(choice, MOVE_RUN, i, preempts, false);
-    if (choice->count == 0)
+    bool is_silent = choice->count == 0;
+    if (is_silent)
         offer_way_out_of_silence(choice);
     for (int i = 0; i < thread_count; i++) {
         const obstacle *awaits = &threads[i].awaits;
@@ -223,6 +244,8 @@ static void list_moves(decision *choice)
             continue;
         if (awaits->cond)
             offer(choice, MOVE_SPURIOUS, i, preempts, true);
+        if (awaits->may_tick && !(is_silent && is_owed_a_tick(&threads[i])))
+            offer(choice, MOVE_TICK, i, preempts, true);
         if (awaits->until < MODEL_DISTANT)
             offer(choice, MOVE_TIMEOUT, i, preempts, true);
     }
@@ -242,17 +265,34 @@ static move decide(decision *choice)
     return choice->moves[position];
 }
 
+void note_progress(void) { schedule.ticked = 0; }
+
+static void begin_tick(model_thread *self, bool is_injected)
+{
+    self->is_in_tick = true;
+    schedule.ticked |= 1U << self->number;
+    schedule.silent_ticks += !is_injected;
+}
+
 void await_turn(const char *operation, uint32_t place, obstacle awaits)
 {
     running->operation = operation;
     running->place = place;
     running->awaits = awaits;
+    if (awaits.cond || awaits.word || awaits.thread || awaits.quiet)
+        running->is_in_tick = false;
     observe(place);
     decision choice;
     move next;
-    for (list_moves(&choice); (next = decide(&choice)).kind == MOVE_IDLE; list_moves(&choice))
+    for (list_moves(&choice); (next = decide(&choice)).kind == MOVE_IDLE; list_moves(&choice)) {
         schedule.now = schedule.idled_until = next_instant();
+        note_progress();
+    }
     model_thread *chosen = &threads[next.index];
+    if (next.kind == MOVE_TICK)
+        begin_tick(chosen, next.injects);
+    else if (!chosen->is_in_tick)
+        note_progress();
     if (next.kind == MOVE_TIMEOUT)
         schedule.now = chosen->awaits.until;
     chosen->awaits = (obstacle){0};
@@ -319,6 +359,12 @@ int64_t model_instant(int ms)
 }
 
 int64_t model_idled_until(void) { return schedule.idled_until; }
+
+int model_ticks(void)
+{
+    observe((uint64_t)schedule.silent_ticks);
+    return schedule.silent_ticks;
+}
 
 void model_focus(bool on) { schedule.focused = on; }
 

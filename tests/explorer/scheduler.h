@@ -4,7 +4,7 @@
 
 #include "model.h"
 
-enum { MOST_THREADS = 8, MOST_MOVES = 32, MOST_STEPS = 200000 };
+enum { MOST_THREADS = 8, MOST_MOVES = 32, MOST_STEPS = 200000, MOST_CALLS = 256 };
 
 /* The code that called the function which says this. */
 #define CALLER ((uint32_t)(uintptr_t)__builtin_return_address(0) - 1)
@@ -24,6 +24,7 @@ typedef struct obstacle {
     const struct model_thread *thread; /* has ended */
     bool quiet;                        /* no other thread can move */
     bool yields;                       /* a switch here is not a preemption */
+    bool may_tick;                     /* a tick ends the wait for `cond` */
 } obstacle;
 
 typedef struct model_thread {
@@ -34,6 +35,8 @@ typedef struct model_thread {
     uint32_t place;        /* of that operation */
     const void *stack_in_use;
     int locks_held;
+    int call_depth;
+    bool is_in_tick; /* from the return of its nap until it next sleeps */
     bool ended;
     bool joined;
 } model_thread;
@@ -47,6 +50,7 @@ typedef enum move_kind {
     MOVE_RUN = 'r',      /* that thread takes a step */
     MOVE_SPURIOUS = 's', /* its wait returns for no reason */
     MOVE_TIMEOUT = 't',  /* the clock jumps to the end of its timed wait */
+    MOVE_TICK = 'k',     /* its nap returns false */
     MOVE_IDLE = 'i',     /* all are blocked, and the clock jumps to the next instant */
     MOVE_CLOCK = 'c',    /* a read of the clock finds that the next instant has come (1) or not */
     MOVE_STALE = 'o',    /* a load reads the latest store (0), or an older one */
@@ -91,6 +95,35 @@ void await_turn(const char *operation, uint32_t place, obstacle awaits);
 
 model_thread *thread_spawn(void *(*run)(void *), void *arg);
 _Noreturn void thread_end(void);
+
+/* Something has happened that a napping thread's next tick might see. */
+void note_progress(void);
+
+/* For each thread, where its unfinished functions were called from, outermost first. */
+extern uint32_t call_stacks[MOST_THREADS][MOST_CALLS];
+
+/* Constructors call these before any thread runs. */
+static inline void thread_enter_function(uint32_t caller)
+{
+    if (!running)
+        return;
+    if (running->call_depth == MOST_CALLS)
+        model_fail("limit of the model", "more than %d nested calls", MOST_CALLS);
+    call_stacks[running->number][running->call_depth++] = caller;
+}
+
+static inline void thread_leave_function(void)
+{
+    if (running)
+        running->call_depth--;
+}
+
+/* Where the running function was called from (1), or its caller (2), and so on. 0 past the end. */
+static inline uint32_t thread_caller(int level)
+{
+    int position = running->call_depth - level;
+    return position >= 0 ? call_stacks[running->number][position] : 0;
+}
 
 /* Which of `count` stores a load reads, where 0 is the latest. Any other is an injection. */
 int choose_age(int count);

@@ -26,16 +26,18 @@ static int make_move(const decision *choice, int position)
 static bool run_once(search *self, strategy choose)
 {
     ending end = scheduler_run(self->main, self->arg, choose);
+    self->steps += scheduler_steps();
     self->merged += end == ENDED_ABANDONED;
     self->finished += end != ENDED_ABANDONED;
     return end != ENDED_IN_FAILURE;
 }
 
-void schedule_print(void)
+void schedule_print(FILE *to)
 {
     for (int i = 0; i < departure_count; i++)
-        printf("%d%c%d,", departures[i].step, departures[i].made.kind, departures[i].made.index);
-    printf("end");
+        fprintf(to, "%d%c%d,", departures[i].step, departures[i].made.kind,
+                departures[i].made.index);
+    fputs("end", to);
 }
 
 bool schedule_parse(const char *text)
@@ -69,10 +71,15 @@ static int choose_as_recorded(const decision *choice)
     return ABANDON;
 }
 
-bool search_replay(search *self)
+bool search_fails_again(search *self)
 {
     departures_replayed = 0;
-    if (!run_once(self, choose_as_recorded))
+    return !run_once(self, choose_as_recorded);
+}
+
+bool search_replay(search *self)
+{
+    if (search_fails_again(self))
         return false;
     if (departures_replayed < departure_count)
         printf("FAILURE: step %d of the schedule does not fit this program\n",
@@ -226,7 +233,7 @@ bool search_randomly(search *self, long runs, uint64_t seed)
         lottery.injections = random_below(MOST_INJECTIONS + 1);
         if (!run_once(self, choose_by_priority))
             return false;
-        lottery.steps = (lottery.steps + scheduler_steps()) / 2;
+        lottery.steps = run == 0 ? scheduler_steps() : (lottery.steps + scheduler_steps()) / 2;
     }
     return true;
 }

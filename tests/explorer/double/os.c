@@ -2,6 +2,7 @@
 #include "double.h"
 
 #include "../memory.h"
+#include "../mutants.h"
 #include "../report.h"
 
 #include <crew/pool.h>
@@ -144,7 +145,12 @@ static sync_word *flag_of(const notifier *self, uint32_t place)
 }
 
 /* The kernel orders the calls on one descriptor, as a swap does. */
-void crew__notifier_fire(const notifier *self) { sync_swap(flag_of(self, CALLER), 1); }
+void crew__notifier_fire(const notifier *self)
+{
+    if (!is_mutated(SITE_NOTIFIER, CALLER))
+        sync_swap(flag_of(self, CALLER), 1);
+}
+
 void crew__notifier_clear(const notifier *self) { sync_swap(flag_of(self, CALLER), 0); }
 void crew__notifier_close(const notifier *self) { memory_free(flag_of(self, CALLER), CALLER); }
 

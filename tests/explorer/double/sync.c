@@ -4,6 +4,7 @@
 #include "double.h"
 
 #include "../memory.h"
+#include "../mutants.h"
 #include "../report.h"
 #include "../stores.h"
 
@@ -154,9 +155,27 @@ void sync_broadcast(sync_cond *cond)
     else if (tracing)
         trace_operation("broadcast", CALLER);
     use_living(&cond->life, false, CALLER);
-    for (int i = 0; i < thread_count; i++)
-        if (threads[i].awaits.cond == cond)
-            threads[i].awaits.cond = NULL;
+    bool is_dropped = is_mutated(SITE_BROADCAST, CALLER);
+    if (!is_dropped)
+        note_progress();
+    for (int i = 0; i < thread_count; i++) {
+        obstacle *awaits = &threads[i].awaits;
+        if (awaits->cond != cond)
+            continue;
+        awaits->may_tick = false; /* a tick would cover for a dropped broadcast */
+        if (!is_dropped)
+            awaits->cond = NULL;
+    }
+}
+
+bool model_wake_up(void)
+{
+    bool is_dropped = is_mutated(SITE_WAKE_UP, CALLER);
+    if (tracing)
+        trace_operation(is_dropped ? "DROPPED" : "wake-up", CALLER);
+    if (!is_dropped)
+        note_progress();
+    return !is_dropped;
 }
 
 /* A wait may time out, and get its mutex back only after the broadcast that it was waiting for. */
@@ -168,14 +187,28 @@ static bool is_in_time(int64_t until)
     return in_time;
 }
 
+static void wait_on(sync_cond *cond, sync_mutex *mutex, int64_t until, bool naps, uint32_t place)
+{
+    await_turn("wait", place, (obstacle){0});
+    use_living(&cond->life, false, place)->partner = mutex;
+    give_up(mutex, place);
+    await_turn("wake", place,
+               (obstacle){.mutex = mutex, .cond = cond, .until = until, .may_tick = naps});
+    take(mutex, place);
+}
+
 bool sync_wait(sync_cond *cond, sync_mutex *mutex, int64_t until)
 {
-    await_turn("wait", CALLER, (obstacle){0});
-    use_living(&cond->life, false, CALLER)->partner = mutex;
-    give_up(mutex, CALLER);
-    await_turn("wake", CALLER, (obstacle){.mutex = mutex, .cond = cond, .until = until});
-    take(mutex, CALLER);
+    wait_on(cond, mutex, until, false, CALLER);
     return is_in_time(until);
+}
+
+bool sync_nap(sync_cond *cond, sync_mutex *mutex, int64_t until)
+{
+    (void)until;
+    wait_on(cond, mutex, NEVER, true, CALLER);
+    observe(running->is_in_tick);
+    return !running->is_in_tick;
 }
 
 static uint64_t value_of(const void *atom, size_t size)
@@ -207,9 +240,15 @@ void atom_init(void *atom, size_t size, uint64_t value)
 
 uint64_t atom_peek(const void *atom, size_t size) { return value_of(atom, size); }
 
+static atom_order order_at(site_kind kind, uint32_t place, atom_order written)
+{
+    return written == ATOM_RELAXED || is_mutated(kind, place) ? ATOM_RELAXED : written;
+}
+
 uint64_t atom_load(const void *atom, size_t size, atom_order order)
 {
     await_turn("load", CALLER, (obstacle){0});
+    order = order_at(SITE_LOAD, CALLER, order);
     store_log *log = &use(atom, false, CALLER)->stores;
     int age = choose_age(stores_readable(log));
     stores_read(log, age, order);
@@ -221,6 +260,7 @@ uint64_t atom_modify(void *atom, size_t size, atom_change change, uint64_t opera
 {
     static const char *const names[] = {"store", "swap", "add", "sub", "or", "and"};
     await_turn(names[change], CALLER, (obstacle){0});
+    order = order_at(change == ATOM_STORE ? SITE_STORE : SITE_UPDATE, CALLER, order);
     store_log *log = &use(atom, false, CALLER)->stores;
     uint64_t old = value_of(atom, size);
     stores_write(log, old, change != ATOM_STORE, order);
@@ -234,6 +274,7 @@ uint64_t atom_modify(void *atom, size_t size, atom_change change, uint64_t opera
 bool atom_swap_if(void *atom, size_t size, void *expected, uint64_t value, atom_order order)
 {
     await_turn("swap if", CALLER, (obstacle){0});
+    order = order_at(SITE_UPDATE, CALLER, order);
     store_log *log = &use(atom, false, CALLER)->stores;
     uint64_t wanted = value_of(expected, size);
     int ages[STORES_KEPT] = {0};

@@ -9,7 +9,7 @@
 
 #include <crew/crew.h>
 
-enum { MOST_ACTORS = 3, DEFAULT_RANDOM_RUNS = 300, PROBE_ERROR = 7 };
+enum { MOST_SCENARIOS = 512, MOST_ACTORS = 3, DEFAULT_RANDOM_RUNS = 300, PROBE_ERROR = 7 };
 
 typedef struct stage stage;
 
@@ -89,6 +89,16 @@ typedef struct performance {
     const scenario *script;
     bool spins;
 } performance;
+
+static inline const char *mode_of(const performance *show)
+{
+    return show->spins ? "spin" : "sleep";
+}
+
+static inline long random_runs_of(const scenario *script)
+{
+    return script->random_runs > 0 ? script->random_runs : DEFAULT_RANDOM_RUNS;
+}
 
 /* Thread 0 of a schedule. Takes a performance. */
 void *perform(void *arg);

@@ -30,6 +30,13 @@ void sync_cond_destroy(sync_cond *cond);
 void sync_broadcast(sync_cond *cond);
 bool sync_wait(sync_cond *cond, sync_mutex *mutex, int64_t until);
 
+/* It ignores `until`, and returns false for a tick: see docs/explorer.md. */
+bool sync_nap(sync_cond *cond, sync_mutex *mutex, int64_t until);
+
+/* False where a mutant drops the wake-up. */
+bool model_wake_up(void);
+#define SYNC_WAKE_UP() model_wake_up()
+
 typedef struct sync_word {
     uint32_t value;
 } sync_word;
@@ -100,7 +107,7 @@ static inline uint64_t atom_from_pointer(void *value) { return (uintptr_t)value;
 #define sync_and(atom, bits) ATOM_MODIFY(atom, ATOM_AND, bits, ATOM_ORDERED)
 #define sync_swap_if(atom, expected, value) ATOM_SWAP_IF(atom, expected, value, ATOM_ORDERED)
 
-/* Every operation has a relaxed twin here, so that a planted bug can weaken any of them. */
+/* Every operation has a relaxed twin here, for the tests of the memory model. */
 #define sync_load_relaxed(atom) ATOM_LOAD(atom, ATOM_RELAXED)
 #define sync_store_relaxed(atom, value) ((void)ATOM_MODIFY(atom, ATOM_STORE, value, ATOM_RELAXED))
 #define sync_swap_relaxed(atom, value) ATOM_MODIFY(atom, ATOM_SWAP, value, ATOM_RELAXED)
