@@ -19,6 +19,10 @@ set_target_properties(crew PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR})
 
+if(WIN32)
+  target_link_libraries(crew PRIVATE ws2_32)
+endif()
+
 if(BUILD_SHARED_LIBS AND NOT APPLE)
   set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/crew.map)
   target_link_options(crew PRIVATE LINKER:--version-script=${symbols} LINKER:-Bsymbolic-functions)

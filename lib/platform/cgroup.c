@@ -1,5 +1,7 @@
+/* The CPU quota of a Linux container. */
 #include "platform/cgroup.h"
 
+#ifdef __linux__
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -171,3 +173,4 @@ int crew__cgroup_cpus(const char *root)
     (void)fclose(mounts);
     return cpus;
 }
+#endif

@@ -14,6 +14,13 @@
 #define OS_LINUX 0
 #endif
 
+/* Marks a variable that no other module can see, so that reaching it takes no look-up. */
+#ifdef _WIN32
+#define OS_HIDDEN
+#else
+#define OS_HIDDEN __attribute__((visibility("hidden")))
+#endif
+
 enum { CACHE_LINE = 64, NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000 };
 
 #define NEVER INT64_MAX
@@ -31,15 +38,16 @@ typedef pthread_t sync_thread;
 
 /* How a pool's threads start. It is filled by the thread that creates the pool. */
 typedef struct thread_settings {
-    size_t stack_size;   /* the bytes that a job may use */
+    size_t stack_size; /* the bytes that a job may use */
+#ifndef _WIN32
     sigset_t quiet_mask; /* that thread's mask, and every signal but those of faults */
+#endif
 } thread_settings;
 
 /* A `stack_size` of 0 means the default. */
 void crew__thread_settings_init(thread_settings *self, size_t stack_size);
 
-/* Starts a thread that has the caller's signal mask. False, with errno set, if the system refuses.
- */
+/* Starts a thread with the caller's signal mask. False, with errno set, if the system refuses. */
 bool crew__thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
                         const thread_settings *settings);
 
@@ -50,8 +58,7 @@ void crew__adopt_quiet_mask(const thread_settings *settings);
 
 void crew__thread_join(sync_thread thread);
 
-/* The length of the longest start of a UTF-8 text that fits `most` bytes and splits no character.
- */
+/* The length of the longest start of a UTF-8 text that fits `most` bytes in whole characters. */
 static inline size_t whole_characters(const char *text, size_t most)
 {
     size_t length = 0;
@@ -71,8 +78,7 @@ void crew__set_float_modes(uint64_t modes);
 /* Fills both words with bits that another process cannot guess. */
 void crew__random_seed(uint64_t seed[2]);
 
-/* Ends a forked child with status 127, without flushing the buffers that it shares with its parent.
- */
+/* Ends a forked child with status 127. It does not flush the buffers copied from its parent. */
 _Noreturn void crew__exit_child(void);
 
 /* Keeps pthread_cancel from acting between the two calls. */
@@ -81,13 +87,13 @@ void crew__restore_thread_cancel(int saved);
 
 /* Counts the forks that led to this process, from the first successful watch. It changes only in a
  * new child, which has one thread, so reading it needs no lock. */
-extern __attribute__((visibility("hidden"))) unsigned crew__fork_count;
+extern OS_HIDDEN unsigned crew__fork_count;
 bool crew__watch_forks(void);
 
 /* A number that is never 0, and that no earlier call in this process has returned. */
 size_t crew__next_serial(void);
 
-/* A descriptor that is readable from fire until clear. */
+/* A descriptor that is readable from fire until clear. On Windows it is a socket. */
 typedef struct notifier {
     int read_fd;
     int write_fd;

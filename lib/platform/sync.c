@@ -1,8 +1,6 @@
 /* The slow paths of sync.h: contended mutexes, condition variables and polling. */
 #include "platform/sync.h"
 
-#include "platform/os.h"
-
 #include <errno.h>
 #include <time.h>
 
@@ -40,7 +38,7 @@ bool crew__mutex_init(sync_mutex *mutex)
     atomic_init(&mutex->eager_losers, 0);
     mutex->favours_holder = false;
     sync_note_holder(mutex, false);
-    return succeeded(pthread_mutex_init(&mutex->mutex, NULL));
+    return succeeded(NATIVE(mutex_init)(&mutex->mutex, NULL));
 }
 
 static void pause_for(int64_t ns)
@@ -67,14 +65,14 @@ static bool await_lull(const sync_mutex *mutex)
     return rounds >= 2;
 }
 
-static void retry_then_block(pthread_mutex_t *mutex)
+static void retry_then_block(NATIVE(mutex_t) * mutex)
 {
     for (int64_t ns = FIRST_RETRY_NS; ns <= LAST_RETRY_NS; ns += ns / 2) {
         pause_for(ns);
-        if (pthread_mutex_trylock(mutex) == 0)
+        if (NATIVE(mutex_trylock)(mutex) == 0)
             return;
     }
-    pthread_mutex_lock(mutex);
+    NATIVE(mutex_lock)(mutex);
 }
 
 /* On one CPU the holder cannot run while another thread spins. Each thread asks the system once. */
@@ -95,7 +93,7 @@ static bool holder_can_run(void)
 void crew__mutex_lock_contended(sync_mutex *mutex)
 {
     if (!holder_can_run()) {
-        pthread_mutex_lock(&mutex->mutex);
+        NATIVE(mutex_lock)(&mutex->mutex);
         return;
     }
     unsigned short eager = atomic_load_explicit(&mutex->eager_losers, memory_order_relaxed);
@@ -107,13 +105,15 @@ void crew__mutex_lock_contended(sync_mutex *mutex)
     atomic_store_explicit(&mutex->eager_losers, eager, memory_order_relaxed);
 }
 
+#ifndef _WIN32
 static struct timespec timespec_of(int64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
 }
 
 #ifdef __APPLE__
-/* macOS cannot give a condition variable the monotonic clock, but it can wait for a duration. */
+/* macOS cannot give a condition variable the monotonic clock, but it can wait for a duration. It
+ * measures that on CLOCK_UPTIME_RAW, as crew__clock does. */
 bool crew__cond_init(sync_cond *cond) { return succeeded(pthread_cond_init(cond, NULL)); }
 
 static int timed_wait(sync_cond *cond, pthread_mutex_t *mutex, int64_t until)
@@ -152,6 +152,7 @@ bool crew__cond_wait(sync_cond *cond, sync_mutex *mutex, int64_t until)
     crew__restore_thread_cancel(saved);
     return error != ETIMEDOUT;
 }
+#endif
 
 bool crew__poll(bool (*ready)(const void *), const void *subject, int64_t ns)
 {
@@ -168,4 +169,11 @@ bool crew__poll(bool (*ready)(const void *), const void *subject, int64_t ns)
         else if (now >= until)
             return false;
     }
+}
+
+size_t crew__next_serial(void)
+{
+    static atomic_size_t last;
+    size_t serial = atomic_fetch_add_explicit(&last, 1, memory_order_relaxed) + 1;
+    return serial != 0 ? serial : crew__next_serial();
 }

@@ -3,14 +3,25 @@
 #ifndef CREW_PLATFORM_SYNC_H
 #define CREW_PLATFORM_SYNC_H
 
-#include "platform/checkers.h"
+#include "platform/poison.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdint.h>
+
+/* The system's mutexes and condition variables. windows.c says why it has its own. */
+#ifdef _WIN32
+#define NATIVE(name) crew__windows_##name
+typedef void *NATIVE(mutex_t), *NATIVE(cond_t);
+int NATIVE(mutex_init)(void **mutex, const void *attributes);
+int NATIVE(mutex_trylock)(void **mutex);
+void NATIVE(mutex_lock)(void **mutex), NATIVE(mutex_unlock)(void **mutex);
+void NATIVE(mutex_destroy)(void **mutex), NATIVE(cond_destroy)(void **cond);
+void NATIVE(cond_broadcast)(void **cond);
+#else
+#define NATIVE(name) pthread_##name
+#endif
 
 typedef struct sync_mutex {
-    pthread_mutex_t mutex;
+    NATIVE(mutex_t) mutex;
     /* For those who wait: see sync.c. Only the holder writes them. */
     atomic_uint turns;          /* how often it has been taken */
     atomic_ushort eager_losers; /* how many more may retry at once, before one watches `turns` */
@@ -20,7 +31,7 @@ typedef struct sync_mutex {
 #endif
 } sync_mutex;
 
-typedef pthread_cond_t sync_cond;
+typedef NATIVE(cond_t) sync_cond;
 
 bool crew__mutex_init(sync_mutex *mutex);
 void crew__mutex_lock_contended(sync_mutex *mutex);
@@ -53,15 +64,15 @@ static inline void sync_mutex_destroy(sync_mutex *mutex)
 {
     if (UNLIKELY(crew__has_checker))
         crew__checker_ignore(mutex, sizeof *mutex);
-    pthread_mutex_destroy(&mutex->mutex);
+    NATIVE(mutex_destroy)(&mutex->mutex);
     if (UNLIKELY(crew__has_checker))
         crew__checker_watch(mutex, sizeof *mutex);
 }
-static inline void sync_cond_destroy(sync_cond *cond) { pthread_cond_destroy(cond); }
+static inline void sync_cond_destroy(sync_cond *cond) { NATIVE(cond_destroy)(cond); }
 
 static inline void sync_lock(sync_mutex *mutex)
 {
-    if (UNLIKELY(pthread_mutex_trylock(&mutex->mutex) != 0))
+    if (UNLIKELY(NATIVE(mutex_trylock)(&mutex->mutex) != 0))
         crew__mutex_lock_contended(mutex);
     unsigned turns = atomic_load_explicit(&mutex->turns, memory_order_relaxed);
     atomic_store_explicit(&mutex->turns, turns + 1, memory_order_relaxed);
@@ -71,10 +82,10 @@ static inline void sync_lock(sync_mutex *mutex)
 static inline void sync_unlock(sync_mutex *mutex)
 {
     sync_note_holder(mutex, false);
-    pthread_mutex_unlock(&mutex->mutex);
+    NATIVE(mutex_unlock)(&mutex->mutex);
 }
 
-static inline void sync_broadcast(sync_cond *cond) { pthread_cond_broadcast(cond); }
+static inline void sync_broadcast(sync_cond *cond) { NATIVE(cond_broadcast)(cond); }
 
 /* False if `until` passed. It may wake for no reason. It is not a cancellation point. */
 static inline bool sync_wait(sync_cond *cond, sync_mutex *mutex, int64_t until)
@@ -139,7 +150,7 @@ bool crew__poll(bool (*ready)(const void *), const void *subject, int64_t ns);
 /* Gives each thread its own zeroed `type`, which `type *name(void)` returns. Declare it in a header
  * and define it in one source file. */
 #define SYNC_DECLARE_THREAD_LOCAL(type, name)                                                      \
-    extern __attribute__((visibility("hidden"))) _Thread_local type name##_instance;               \
+    extern OS_HIDDEN _Thread_local type name##_instance;                                           \
     static inline type *name(void) { return &name##_instance; }
 #define SYNC_THREAD_LOCAL(type, name) _Thread_local type name##_instance;
 

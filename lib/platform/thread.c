@@ -1,16 +1,39 @@
+/* Threads: their stacks, signal masks, names and floating-point modes. */
 #include "platform/os.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 enum {
     LEAST_DEFAULT_STACK = 8 * 1024 * 1024,
     STACK_HEADROOM = 48 * 1024, /* for the C library's record of the thread, and crew's frames */
 };
+
+#ifdef _WIN32
+/* winpthreads would cut a larger size to 32 bits, and start a thread with too small a stack. */
+static int set_stack_size(pthread_attr_t *attributes, size_t usable)
+{
+    return usable > INT_MAX ? EAGAIN
+                            : pthread_attr_setstacksize(attributes, usable + STACK_HEADROOM);
+}
+
+void crew__thread_settings_init(thread_settings *self, size_t stack_size)
+{
+    self->stack_size = stack_size > 0 ? stack_size : LEAST_DEFAULT_STACK;
+}
+
+/* Windows has no signal masks. */
+bool crew__quiet_thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
+                              const thread_settings *settings)
+{
+    return crew__thread_start(thread, body, arg, settings);
+}
+
+void crew__adopt_quiet_mask(const thread_settings *settings) { (void)settings; }
+#else
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* What the C library takes out of each stack for thread-locals. Constant once crew is loaded. */
 static size_t thread_local_bytes;
@@ -47,14 +70,15 @@ static size_t default_stack_size(void)
     return (size_t)limit.rlim_cur < SIZE_MAX / 2 ? (size_t)limit.rlim_cur : SIZE_MAX / 2;
 }
 
-/* The size to ask the system for, so that a job can use that many bytes. */
-static size_t whole_stack_size(size_t usable)
+/* Asks for enough that a job can use that many bytes. */
+static int set_stack_size(pthread_attr_t *attributes, size_t usable)
 {
     long minimum = sysconf(_SC_THREAD_STACK_MIN);
     if (minimum > 0 && usable < (size_t)minimum)
         usable = (size_t)minimum;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    return (usable + STACK_HEADROOM + thread_local_bytes + page - 1) / page * page;
+    size_t pages = (usable + STACK_HEADROOM + thread_local_bytes + page - 1) / page;
+    return pthread_attr_setstacksize(attributes, pages * page);
 }
 
 /* A fault whose signal is blocked kills the process without running its handler. Profilers need
@@ -70,22 +94,6 @@ void crew__thread_settings_init(thread_settings *self, size_t stack_size)
     for (size_t i = 0; i < sizeof left_open / sizeof *left_open; i++)
         if (!sigismember(&callers, left_open[i]))
             sigdelset(&self->quiet_mask, left_open[i]);
-}
-
-bool crew__thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
-                        const thread_settings *settings)
-{
-    pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error == 0) {
-        error = pthread_attr_setstacksize(&attributes, whole_stack_size(settings->stack_size));
-        if (error == 0)
-            error = pthread_create(thread, &attributes, body, arg);
-        pthread_attr_destroy(&attributes);
-    }
-    if (error != 0)
-        errno = error;
-    return error == 0;
 }
 
 /* The new thread inherits the blocked signals, so that none can reach it before its mask is set. */
@@ -104,6 +112,23 @@ bool crew__quiet_thread_start(sync_thread *thread, void *(*body)(void *), void *
 void crew__adopt_quiet_mask(const thread_settings *settings)
 {
     pthread_sigmask(SIG_SETMASK, &settings->quiet_mask, NULL);
+}
+#endif
+
+bool crew__thread_start(sync_thread *thread, void *(*body)(void *), void *arg,
+                        const thread_settings *settings)
+{
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error == 0) {
+        error = set_stack_size(&attributes, settings->stack_size);
+        if (error == 0)
+            error = pthread_create(thread, &attributes, body, arg);
+        pthread_attr_destroy(&attributes);
+    }
+    if (error != 0)
+        errno = error;
+    return error == 0;
 }
 
 void crew__thread_join(sync_thread thread)

@@ -1,10 +1,38 @@
-#include "platform/checkers.h"
+#include "platform/poison.h"
 
-#include "platform/valgrind.h"
-
-#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 bool crew__has_checker;
+
+/* Requests to Helgrind and DRD, which share these numbers. Valgrind watches for a sequence of
+ * instructions that has no effect on a real processor, so neither its headers nor a library are
+ * needed. Only x86-64 has the sequence here. */
+enum {
+    VALGRIND_RELEASE = 0x48470121, /* the address of a word that orders two threads */
+    VALGRIND_ACQUIRE = 0x48470122,
+    VALGRIND_IGNORE_RANGE = 0x48470127, /* memory in which no race is reported until it is freed */
+    VALGRIND_WATCH_RANGE = 0x48470128,  /* undoes that */
+};
+
+/* Returns 0 if Helgrind or DRD took the request, and 1 under any other tool or none. */
+static uintptr_t ask_valgrind(uintptr_t request, const volatile void *address, size_t size)
+{
+    uintptr_t answer = 1;
+#if defined(__x86_64__) && defined(__LP64__) && defined(__linux__)
+    uintptr_t words[6] = {request, (uintptr_t)address, size};
+    __asm__ __volatile__("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi\n\t"
+                         "xchgq %%rbx, %%rbx"
+                         : "+d"(answer)
+                         : "a"(words)
+                         : "cc", "memory");
+#else
+    (void)request;
+    (void)address;
+    (void)size;
+#endif
+    return answer;
+}
 
 /* A weak reference is NULL unless the program links that sanitizer. Only ELF has them. */
 #ifdef __ELF__
@@ -79,3 +107,11 @@ void crew__checker_watch(void *block, size_t size)
 }
 
 bool crew__has_leak_checker(void) { return __lsan_do_leak_check != NULL; }
+
+#ifdef CREW_CHECKED
+void crew__check_failed(const char *what)
+{
+    (void)fprintf(stderr, "crew: broken invariant: %s\n", what);
+    abort();
+}
+#endif
