@@ -45,7 +45,82 @@ function paste(path, output,    line, status, lines, count, i, header, text) {
             text = text lines[i] "\n"
     }
     gsub(/\n\n\n+/, "\n\n", text)
-    printf "\n/* ---- %s ---- */\n\n%s", path, text > output
+    text = "\n/* ---- " path " ---- */\n\n" text
+    if (path ~ /^lib\//)
+        library[++library_files] = text
+    else
+        printf "%s", text > output
+    if (path ~ /\.[ch]$/)
+        scan(text, path ~ /^lib\// ? "private" : "public")
+}
+
+# In a unity build, crew.c shares its file scope with the user's code. So each name that it has at
+# file scope gets the suffix __crew, unless it starts with crew_ already.
+
+function note_private(name) {
+    if (name !~ /^(_|crew_|CREW_|(void|int|struct|union|enum|static_assert|alignas)$)/)
+        private[name] = 1
+}
+
+# Takes the next token off `rest`. Spaces, a comment, a literal or an #include is one token.
+function next_token(    size, token) {
+    if (substr(rest, 1, 2) == "/*")
+        size = index(rest, "*/") + 1
+    else if (match(rest, /^([A-Za-z0-9_]+|[ \t]+|->|\\\n|#[ ]*include[^\n]*)/) ||
+             match(rest, /^("([^"\\]|\\.)*"|'([^'\\]|\\.)*')/))
+        size = RLENGTH
+    else
+        size = 1
+    token = substr(rest, 1, size)
+    rest = substr(rest, size + 1)
+    return token
+}
+
+# Does the present token declare such a name? `last` and `before` are the two tokens before it.
+# `body` has the kind of each open brace, `depth` counts them, and `parens` counts parentheses.
+function is_at_file_scope() {
+    if (directive)
+        return (before last) == "#define"
+    if (body[depth] == "enum")
+        return last ~ /^[{,]$/
+    if (depth)
+        return last ~ /^(struct|union|enum)$/ && rest ~ /^ [{]/
+    if (parens)
+        return declares_type && parens == 1 && (before last) == "(*"
+    return rest ~ /^ ?([=;,[{]|\([^*])/
+}
+
+# Returns C text with the suffixes added. It also notes the names at file scope of "private" text,
+# and the fields of "public" text, which must keep their names.
+function scan(text, kind,    result, token, is_field) {
+    for (rest = text; rest != ""; result = result token) {
+        token = next_token()
+        if (token == "\n")
+            directive = 0
+        if (token ~ /^([ \t\n\\]|\/\*|#[ ]*include)/)
+            continue
+        if (token == "#")
+            directive = 1
+        is_field = last ~ /^(\.|->)$/ || (body[depth] == "struct" && rest ~ /^([;,[]|\)\()/)
+        if (kind == "public" && is_field)
+            public_field[token] = 1
+        if (kind == "private" && token ~ /^[A-Za-z]/ && is_at_file_scope())
+            note_private(token)
+        if (!directive) {
+            declares_type = token == "typedef" || (declares_type && token != ";")
+            parens += (token == "(") - (token == ")")
+            if (token == "{")
+                body[++depth] = (before " " last) ~ /(^| )enum( |$)/ ? "enum" : \
+                                (before " " last) ~ /(^| )(struct|union)( |$)/ ? "struct" : ""
+            if (token == "}")
+                depth--
+        }
+        before = last
+        last = token
+        if (token in private && !(is_field && token in public_field))
+            token = token "__crew"
+    }
+    return result
 }
 
 function write_banner(output,    line) {
@@ -64,7 +139,12 @@ BEGIN {
 
     source_file = ENVIRON["TWO_FILES"] "/crew.c"
     write_banner(source_file)
-    print "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n#include \"crew.h\"" > source_file
-    for (argument = 2; argument < ARGC; argument++)
-        paste(ARGV[argument], source_file)
+    paste("cmake/two-files-prelude.in", source_file)
+    # The system's headers define many macros, so the files that include them come last.
+    for (platform = 0; platform <= 1; platform++)
+        for (argument = 2; argument < ARGC; argument++)
+            if ((ARGV[argument] ~ /^lib\/platform\//) == platform)
+                paste(ARGV[argument], source_file)
+    for (file = 1; file <= library_files; file++)
+        printf "%s", scan(library[file]) > source_file
 }
