@@ -27,7 +27,8 @@ static inline void run_steps(size_t begin, size_t end, int slot, void *context)
         loop->step(atomic_fetch_add(&loop->next, 1), slot, loop->context);
 }
 
-/* Calls `step` once for each index below `count`. Every slot is below threads_of(queue). */
+/* Calls `step` once for each index below `count`, and hands the indexes out in order. Every slot is
+ * below threads_of(queue). */
 static inline void run_loop(crew_queue *queue, size_t count,
                             void (*step)(size_t index, int slot, void *context), void *context)
 {

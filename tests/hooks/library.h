@@ -3,9 +3,15 @@
 #define TEST_HOOKS_LIBRARY_H
 
 #include "hooks.h"
-#include "support.h"
 
 #include <stdlib.h>
+
+#ifdef __cplusplus
+#include "support.hpp"
+extern "C" {
+#else
+#include "support.h"
+#endif
 
 typedef struct output {
     void *bytes; /* from malloc */
@@ -25,5 +31,9 @@ double *random_numbers(size_t count, unsigned seed);
 
 /* For any thread. A passing ck_assert takes a lock, which would make callers take turns. */
 #define require(condition) ((condition) ? (void)0 : ck_abort_msg("%s", #condition))
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -28,15 +28,19 @@ static crew_result compare(void *variant)
 }
 
 /* Records the output of the library's own threads, and then moves the library to a new queue. */
-static crew_queue *set_up(int workers, int limit, unsigned variants)
+static crew_queue *set_up_with(crew_pool_options options, unsigned variants)
 {
-    use_own_threads(workers);
+    use_own_threads(options.workers);
     for (unsigned variant = 0; variant < variants; variant++)
         expected[variant] = compute(variant);
-    crew_queue *queue =
-        crew_pool_queue(new_pool_with((crew_pool_options){.workers = workers, .limit = limit}));
+    crew_queue *queue = crew_pool_queue(new_pool_with(options));
     use_crew(queue);
     return queue;
+}
+
+static crew_queue *set_up(int workers, int limit, unsigned variants)
+{
+    return set_up_with((crew_pool_options){.workers = workers, .limit = limit}, variants);
 }
 
 static void tear_down(crew_queue *queue) { assert_ok(crew_pool_destroy(crew_queue_pool(queue))); }
@@ -111,5 +115,48 @@ TEST(cancelling_the_queue_loses_no_work)
     caller_start(&outside, compare_then_tell, &done);
     await_that((crew_queue_cancel_all(queue), atomic_load(&done)));
     assert_ok(caller_join(&outside).status);
+    tear_down(queue);
+}
+
+TEST(a_full_queue_loses_no_work)
+{
+    crew_queue *queue = set_up_with((crew_pool_options){.workers = WORKERS, .capacity = 1}, 1);
+    compare(NULL);
+    assert_ok(finish(submit(queue, compare, NULL)).status);
+    tear_down(queue);
+}
+
+static crew_result pass_gate_then_compare(void *a_gate)
+{
+    gate_pass(a_gate);
+    require(crew_cancel_requested());
+    return compare(NULL);
+}
+
+TEST(a_job_that_was_asked_to_stop_loses_no_work)
+{
+    crew_queue *queue = set_up(WORKERS, 0, 1);
+    gate started = CLOSED_GATE;
+    crew_future *job = submit(queue, pass_gate_then_compare, &started);
+    gate_await_arrivals(&started, 1);
+    crew_cancel(job);
+    gate_open(&started);
+    assert_ok(finish(job).status);
+    tear_down(queue);
+}
+
+static void compare_in_range(size_t begin, size_t end, int slot, void *queue)
+{
+    (void)begin;
+    (void)end;
+    (void)slot;
+    require(crew_worker_index(crew_queue_pool(queue)) < 0);
+    compare(NULL);
+}
+
+TEST(an_outside_thread_that_holds_the_only_permit_may_call_it)
+{
+    crew_queue *queue = set_up(WORKERS, 1, 1);
+    assert_ok(crew_for(queue, 1, 1, compare_in_range, queue));
     tear_down(queue);
 }
