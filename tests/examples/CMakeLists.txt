@@ -19,6 +19,8 @@ foreach(script hello quicksort walk pgzip checksum server_http server_limits ser
   endif()
 endforeach()
 add_script_test(configure ${CMAKE_COMMAND})
+# A machine that has Ninja may have no make, which is what CMake would choose.
+set_tests_properties(example_configure PROPERTIES ENVIRONMENT "CMAKE_GENERATOR=${CMAKE_GENERATOR}")
 
 if(TARGET pgzip)
   add_check_program(example_pgzip_trace pgzip_trace.c)
