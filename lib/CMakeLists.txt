@@ -1,5 +1,5 @@
 # The tests also compile these two lists against doubles of the platform layer.
-file(GLOB core CONFIGURE_DEPENDS base/*.c future/*.c workers/*.c queue/*.c wait/*.c features/*.c)
+file(GLOB core CONFIGURE_DEPENDS base/*.c future/*.c core/*.c features/*.c)
 file(GLOB platform CONFIGURE_DEPENDS platform/*.c)
 set(CREW_CORE_SOURCES ${core} PARENT_SCOPE)
 set(CREW_PLATFORM_SOURCES ${platform} PARENT_SCOPE)

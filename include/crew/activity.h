@@ -29,16 +29,16 @@ typedef struct crew_activity {
     int64_t started_at;  /* as crew_now().ns; 0 unless the queue has `timing` */
 } crew_activity;
 
-CREW_API crew_status crew_pool_activity_sized(const crew_pool *pool, int worker,
+CREW_API crew_status crew_pool_activity_sized(const crew_pool *pool, int index,
                                               crew_activity *activity, size_t activity_size);
 
 /* Says what one worker is doing now. It answers even when every worker is stuck in a job.
  *   CREW_OK       *activity is filled.
- *   CREW_INVALID  `worker` is not from 0 to crew_pool_workers(pool) - 1. */
-static inline crew_status crew_pool_activity(const crew_pool *pool, int worker,
+ *   CREW_INVALID  `index` is not from 0 to crew_pool_workers(pool) - 1. */
+static inline crew_status crew_pool_activity(const crew_pool *pool, int index,
                                              crew_activity *activity)
 {
-    return crew_pool_activity_sized(pool, worker, activity, sizeof *activity);
+    return crew_pool_activity_sized(pool, index, activity, sizeof *activity);
 }
 
 #ifdef __cplusplus

@@ -8,7 +8,7 @@
 
 /* The version of these headers. The build takes its version from these lines. */
 #define CREW_VERSION_MAJOR 1
-#define CREW_VERSION_MINOR 1
+#define CREW_VERSION_MINOR 2
 #define CREW_VERSION_PATCH 0
 
 #if defined(CREW_BUILDING_SHARED)
@@ -37,7 +37,7 @@ typedef struct crew_group crew_group;     /* jobs that are waited for and cancel
 enum {
     /* Cancel this batch or group when the calling job or batch is asked to stop. */
     CREW_CANCEL_WITH_CALLER = 1,
-    /* A failure cancels nothing: the other items or jobs still run. */
+    /* A failure cancels nothing: the other items, jobs or repeats still run. */
     CREW_KEEP_GOING = 2
 };
 

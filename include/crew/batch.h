@@ -18,8 +18,11 @@ extern "C" {
  * Batches nest. A caller that is a job of this queue runs items too. So does any other job of this
  * pool, while a permit is free. Such a caller keeps its own worker until the batch ends.
  *
- * Closing the queue does not stop a batch that has started. crew_queue_cancel_all does. Cancelling
- * the calling job does so only with CREW_CANCEL_WITH_CALLER. */
+ * Closing the queue does not stop a batch that has started. crew_queue_cancel_all does.
+ *
+ * If the calling job is asked to stop, that shows inside the batch: crew_cancel_requested() is
+ * true, crew_sleep_until wakes, and crew_interruptible interrupts. But crew itself skips items for
+ * it only with CREW_CANCEL_WITH_CALLER. */
 
 typedef crew_result (*crew_item_fn)(size_t index, void *context);
 
@@ -61,19 +64,23 @@ static inline crew_result crew_map(crew_queue *queue, size_t count, crew_item_fn
 }
 
 /* Handles the indexes from begin to end - 1. No two ranges of one call run at the same time with
- * the same slot. So use the slot to pick a partial sum or scratch space, without a lock. */
+ * the same slot. So use the slot to pick a partial sum or scratch space, without a lock. Every slot
+ * is below crew_pool_workers(pool). It is not a worker's index, and other calls use it too. */
 typedef void (*crew_range_fn)(size_t begin, size_t end, int slot, void *context);
 
 /* Cuts the indexes below count into ranges, and calls fn once for each range, in parallel.
  *
- * With a grain of 0, crew chooses the ranges. Otherwise range k begins at k * grain, and only the
- * last may be shorter than grain. Ranges are handed out in index order, so one may wait for an
- * earlier one.
+ * With a grain of 0, crew chooses the ranges. Each thread keeps to one stretch of the indexes, and
+ * helps with the others when its own is done. So ranges start in no set order, and none may wait
+ * for another.
  *
- * The calling thread also runs ranges, if the queue has a free permit and no pending job. So a slot
- * is at most the number of workers: keep crew_pool_workers(pool) + 1 entries.
+ * With a grain, range k begins at k * grain, and only the last may be shorter than grain. Ranges
+ * are handed out in index order, so one may wait for an earlier one.
+ *
+ * The calling thread also runs ranges, if the queue has a free permit and no pending job.
  *   CREW_OK         Every range ran.
- *   CREW_CANCELLED  The batch was cancelled. Some ranges may not have run.
+ *   CREW_CANCELLED  The batch was cancelled, and some ranges may not have run. Or a range saw that
+ *                   the calling job was asked to stop, and so may have left early.
  *   CREW_CLOSED     The queue was closed before the call. Nothing ran.
  *   CREW_DEADLOCK   No worker or permit could ever run the remaining ranges.
  *   CREW_INVALID    The queue has a rate, or is a loop's. Nothing ran. */

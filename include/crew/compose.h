@@ -24,8 +24,8 @@ CREW_API crew_status crew_then_sized(crew_future *source, crew_queue *queue, cre
  *   CREW_CLOSED     The queue is closed.
  *   CREW_CANCELLED  The group in the options is cancelled.
  *   CREW_DEADLOCK   `source` waits for this same queue or group to be idle.
- *   CREW_INVALID    repeat_ns is set, or the weight is above the limit.
- *   CREW_SYSTEM     The pool could not start its timeout thread for stop_by.
+ *   CREW_INVALID    repeat_ns or a key is set, or crew_submit_with would refuse the options.
+ *   CREW_SYSTEM     The pool could not start its timeout thread.
  *   CREW_NO_MEMORY  An allocation failed. */
 static inline crew_status crew_then(crew_future *source, crew_queue *queue, crew_then_fn fn,
                                     void *arg, const crew_job_options *options, crew_future **next)

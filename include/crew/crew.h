@@ -2,9 +2,10 @@
  *
  * Words
  *   A job is a function and its argument. A queue holds jobs, and a pool's workers run them.
- *   A job is deferred while it waits for a time or for another future, and pending while it waits
- *   for its turn. Then it is running. It has settled once it has a result.
+ *   A job is deferred while it waits for a time, for its key or for another future. It is pending
+ *   while it waits for its turn. Then it is running. It has settled once it has a result.
  *   A permit is the right to run one job of a queue. A queue has `limit` of them.
+ *   A queue is limited if its options or crew_queue_set_limit gave it a limit other than 0.
  *   Room is the right to add one job to a queue. A queue has `capacity` of it.
  *   A batch is a call of crew_map, crew_for or crew_for_with. A split is a call of crew_both.
  *   A team is a call of crew_together.
@@ -40,8 +41,11 @@
  *   On a queue of limit 1, each job sees what the job before it wrote.
  *
  * Callbacks
- *   Only a pool's workers run its jobs. Only the thread that drives a loop runs the loop's jobs.
+ *   A pool's jobs run on its workers, or inside a wait for them: see future.h and callers_help.
+ *   Only the thread that drives a loop runs the loop's jobs.
  *   The caller of crew_for, crew_for_with, crew_both or crew_together may run part of that work.
+ *   On x86 and ARM, a batch, split or team runs with its caller's floating-point modes (rounding
+ *   and flush-to-zero), on whichever thread. For nested splits, that is the outermost caller.
  *   free_arg, free_value, on_unread_failure, on_job_end and the allocator may run on any thread.
  *   No callback runs under a lock of crew's, so any callback may call crew.
  *   A callback counts as inside a job when it runs on a worker, or while it ends a cancelled job.
@@ -54,8 +58,9 @@
  *   No call is a pthread cancellation point. Descriptors are close-on-exec.
  *   In a forked child, a call on an inherited object returns CREW_FORKED or does nothing.
  *   Objects that the child makes work as usual.
- *   A callback that forks should exec or exit in the child. If it returns there, the child ends
- *   with _exit.
+ *   A callback that returns in a forked child ends that child with status 127. So an exec that
+ *   failed does not look like success.
+ *   Workers have the signal mask of the thread that created the pool, as with pthread_create.
  *
  * Later releases
  *   The options structs, crew_stats and crew_activity may gain fields at the end.
@@ -70,6 +75,7 @@
 #include <crew/activity.h>
 #include <crew/base.h>
 #include <crew/batch.h>
+#include <crew/binding.h>
 #include <crew/compose.h>
 #include <crew/deadline.h>
 #include <crew/future.h>

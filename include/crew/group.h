@@ -43,8 +43,11 @@ CREW_API void crew_group_cancel(crew_group *group);
 /* Returns true once the group is cancelled, whether by a call, by a failure or with its caller. */
 CREW_API bool crew_group_is_cancelled(const crew_group *group);
 
-/* Waits until every job of the group has settled, including the jobs that they add. The group stays
- * usable.
+/* Waits until the group is idle. The group stays usable. Inside a job, it may run the group's jobs,
+ * as crew_join would.
+ *
+ * A group is idle once every job has settled, including the jobs that they add. The values of the
+ * jobs that had no handle left have then been freed, but for the first failure's.
  *   CREW_OK         No job failed, and nothing was cancelled.
  *   CREW_FAILED or CREW_EXPIRED
  *                   The result of the first job that ended so. Later waits see the same result. It
@@ -58,11 +61,17 @@ CREW_API crew_result crew_group_wait(crew_group *group);
 /* As crew_group_wait, but returns CREW_TIMEOUT if the deadline passes first. That stops no job. */
 CREW_API crew_result crew_group_wait_until(crew_group *group, crew_deadline deadline);
 
-/* The wait to use inside a job. It treats each of the group's jobs as crew_join_helping does,
- * oldest first. It returns what crew_group_wait returns. */
+/* As crew_group_wait, but it treats each of the group's jobs as crew_join_helping does, oldest
+ * first. */
 CREW_API crew_result crew_group_wait_helping(crew_group *group);
 
-/* Makes a future that settles once the group has no unsettled job. It has the status and error that
+/* Returns once no job of the group is unsettled, so that what they use can be freed. It waits as
+ * crew_group_wait_helping does, and reads no failure. Where that would return CREW_DEADLOCK, this
+ * cancels the group and waits on, and another wait of the cycle gets the report. Inside one of the
+ * group's own jobs it returns at once. */
+CREW_API void crew_group_finish(crew_group *group);
+
+/* Makes a future that settles once the group is idle. It has the status and error that
  * crew_group_wait would return. Call this after the submits, since an empty group is idle at once.
  *
  * The future is not in the group. A continuation of it in this same group would keep the group

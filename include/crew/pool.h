@@ -26,10 +26,7 @@ typedef struct crew_pool_options {
     size_t capacity;
     bool timing;
 
-    /* Workers inherit the creating thread's signal mask unchanged. By default they also block every
-     * signal but the fault signals and SIGPROF. (One of those stays blocked too, if it is blocked
-     * and pending at the create.) A program that a job starts inherits the worker's mask, so set
-     * this option or give posix_spawn a mask. */
+    /* Has no effect. Workers always have the signal mask of the thread that creates the pool. */
     bool keep_signals;
 
     /* An idle worker sleeps at once. By default it first polls for some microseconds. */
@@ -40,8 +37,8 @@ typedef struct crew_pool_options {
      * finite and larger. */
     size_t stack_size;
 
-    /* Names the main queue, and the threads as "<name>-<index>". Copied, and cut to fit.
-     * Default "crew". */
+    /* Names the main queue, and on Linux the threads, as "<name>-<index>". It is copied, and cut to
+     * fit between two UTF-8 characters. Default "crew". */
     const char *name;
 
     /* Runs once on each worker, before crew_pool_create returns. Return 0 for success. Any other
@@ -68,6 +65,18 @@ typedef struct crew_pool_options {
      * that ends without running, it runs on any thread. It does not need `timing`. For a batch it
      * reports the few jobs that carry the batch, and not each item. */
     void (*on_job_end)(const crew_job_report *report, void *context);
+
+    /* Lets a thread outside the pool run the jobs that it waits for, which saves waking a worker.
+     * It must be inside no job or callback, and wait without a deadline in a join, a group's wait
+     * or crew_stream_next. It runs the joined job, or the jobs of that group or stream, and no
+     * others. It looks when the wait begins, and after each job.
+     *
+     * It takes a job only in that job's turn and with a free permit, so order and limits hold. The
+     * default limit is still the number of workers. In such a job crew_worker_index is -1, and
+     * on_worker_start has not run. In all else it is a job of the pool. */
+    bool callers_help;
+
+    bool unused[7]; /* must be zero. It keeps the struct free of tail padding */
 } crew_pool_options;
 
 /* Returns how many CPUs the calling thread may use, which is at least 1. That is the smaller of its
@@ -112,11 +121,31 @@ CREW_API crew_status crew_pool_wait_idle(crew_pool *pool);
 /* As crew_pool_wait_idle, but returns CREW_TIMEOUT if the deadline passes first. */
 CREW_API crew_status crew_pool_wait_idle_until(crew_pool *pool, crew_deadline deadline);
 
+/* Ends the pool's work within a time limit. It cannot be undone. Call crew_pool_destroy afterwards.
+ *
+ * From now on only the pool's own jobs may add work of any kind, and other threads get CREW_CLOSED.
+ * Those that already wait for room may still be admitted. Repeating jobs are cancelled, and new
+ * ones are refused. Pauses are ignored. All else goes on as usual: timers, retries and rates too.
+ *
+ * If the pool is not idle at finish_by, this does crew_pool_close and crew_pool_cancel_all, so
+ * posts still run. It then waits until give_up_by. A deadline of zero means never. If give_up_by is
+ * the earlier, it is finish_by too. It settles no promise.
+ *   CREW_OK         The work finished by itself.
+ *   CREW_CANCELLED  finish_by passed. The pool is idle now.
+ *   CREW_TIMEOUT    give_up_by passed too. Jobs are left, and a destroy would wait for them.
+ *   CREW_DEADLOCK   The caller is inside a job of this pool. Nothing has changed. */
+CREW_API crew_status crew_pool_shutdown(crew_pool *pool, crew_deadline finish_by,
+                                        crew_deadline give_up_by);
+
 /* Finishes the work, ends the workers, and frees the pool and its remaining queues.
  *
- * It runs the pending jobs, ignoring pause and rate. Those jobs may submit more, unless the queue
- * is closed. No timer comes due once this call has begun, unless a job of this pool is in a wait
- * that may need it. When nothing is pending or running, it cancels every job that is still
+ * It runs the pending jobs. It ignores a pause, and keeps to a rate. Those jobs may submit more,
+ * unless the queue is closed. Repeating jobs are cancelled.
+ *
+ * Timers run as usual. New ones are accepted at least until the jobs that were pending or running
+ * at the start of this call have ended their runs. After that they may get CREW_CLOSED.
+ *
+ * When nothing is pending, running or waiting to retry, it cancels every job that is still
  * deferred, in one step. To let deferred jobs run, call crew_pool_wait_idle first.
  *
  *   CREW_OK        The pool is gone.

@@ -9,9 +9,9 @@
 extern "C" {
 #endif
 
-/* A queue's jobs get their permits in the order in which they became pending. Only the helping
- * waits and nested batches run work out of turn. A queue that is out of permits holds up no worker,
- * and an idle queue costs no time. */
+/* A queue's jobs get their permits in the order in which they became pending. Only a wait inside a
+ * job (see future.h) and a nested batch run work out of turn. A queue that is out of permits holds
+ * up no worker, and an idle queue costs no time. */
 typedef struct crew_queue_options {
     /* The number of permits: the most jobs that run at once, counted by weight. Default: the
      * number of workers. */
@@ -30,17 +30,17 @@ typedef struct crew_queue_options {
     const char *name;
 
     /* The most jobs that start in a second. Default: no limit. A job that never starts uses none of
-     * the rate, and no worker waits for it. Destroy ignores it. A batch or a team on a queue that
-     * has a rate gives CREW_INVALID. */
+     * the rate, and no worker waits for it. A batch or a team on a queue that has a rate gives
+     * CREW_INVALID. */
     double rate;
 
-    /* How many starts an idle queue may save up under `rate`. Default 1. No period of t seconds
-     * holds more than burst + rate * t starts. */
+    /* How many starts an idle queue may save up under `rate`. No period of t seconds holds more
+     * than burst + rate * t starts. The default is 10 ms' worth of the rate, and at least 1. */
     int burst;
 
     /* By default, queues of equal priority take turns job by job. Once one of them has a share,
      * they divide the workers' time in proportion to their shares. A queue without a share then
-     * counts as 1. An idle queue saves up no time. */
+     * counts as 1. An idle queue saves up no time, and time that no other queue wanted is free. */
     int share;
 } crew_queue_options;
 
@@ -102,10 +102,9 @@ CREW_API void crew_queue_resume(crew_queue *queue);
 CREW_API crew_status crew_queue_set_limit(crew_queue *queue, int limit);
 
 /* Sets `rate` and `burst`, as in crew_queue_options. A rate of 0 means no limit.
- *   CREW_OK         The rate is set.
- *   CREW_INVALID    The rate is negative, infinite or NaN, the burst is negative, or this is a
- *                   loop's queue.
- *   CREW_NO_MEMORY  An allocation failed. */
+ *   CREW_OK       The rate is set.
+ *   CREW_INVALID  The rate is negative, infinite or NaN, the burst is negative, or this is a loop's
+ *                 queue. */
 CREW_API crew_status crew_queue_set_rate(crew_queue *queue, double rate, int burst);
 
 /* Sets how many jobs may be submitted and not settled. The queue must have been made with a
@@ -137,6 +136,10 @@ CREW_API void crew_queue_close(crew_queue *queue);
  * jobs that will now never run. */
 CREW_API size_t crew_queue_cancel_all(crew_queue *queue);
 
+/* As crew_queue_cancel_all, but it asks nothing to stop. It leaves posts, batches, splits and teams
+ * alone. A job between two runs counts as not started. */
+CREW_API size_t crew_queue_cancel_pending(crew_queue *queue);
+
 /* Finishes this queue's work as crew_pool_destroy does, and frees the queue.
  *   CREW_OK        The queue is gone.
  *   CREW_DEADLOCK  The caller is inside a job of this queue, or the wait could never end. The queue
@@ -164,13 +167,15 @@ typedef struct crew_stats {
     uint64_t refused;      /* with CREW_FULL, CREW_CLOSED or CREW_NO_MEMORY */
     uint64_t peak_running; /* the most jobs that ever ran at once */
 
-    /* The rest are 0 unless the queue has `timing`. */
+    /* The times and histograms are 0 unless the queue has `timing`. */
     int64_t oldest_wait_ns;              /* the age of the oldest job that is pending now */
     int64_t total_wait_ns, total_run_ns; /* the time that jobs spent pending, and running */
 
     /* Entry i counts the runs that waited, or ran, for less than 2^i microseconds and are in no
      * earlier entry. The last entry has no upper bound. */
     uint64_t wait_histogram[32], run_histogram[32];
+
+    uint64_t retried; /* the attempts that started after a job's first. It needs no `timing` */
 } crew_stats;
 
 CREW_API crew_status crew_queue_stats_sized(const crew_queue *queue, crew_stats *stats,

@@ -11,7 +11,7 @@ extern "C" {
 typedef enum crew_status {
     /* How a job ended. */
     CREW_OK = 0,
-    CREW_FAILED,    /* it returned crew_fail(error), or it gave up because of its stop_by */
+    CREW_FAILED,    /* it returned crew_fail(error), or it gave up because of a timeout */
     CREW_CANCELLED, /* it was removed before it started, or it gave up by returning this status */
     CREW_EXPIRED,   /* its start_by or stop_by passed before it started */
 
@@ -30,18 +30,21 @@ typedef enum crew_status {
 
 /* CREW_DEADLOCK comes from a wait that has no deadline and is made inside a job. It means that only
  * a cancel or a close from outside could have ended the wait. The awaited work is untouched, and a
- * destroy that returns it leaves the object usable.
+ * destroy that returns it leaves the object usable. A report may take some milliseconds, or about a
+ * tenth of a second after a long wait.
  *
  * crew always reports these waits:
  *   - A job waits for itself, or for its own queue, group or pool.
  *   - A loop's callback waits for a job of that loop.
  *   - The awaited job is pending on an unpaused queue of the caller's pool, and every worker or
- *     permit that could run it is held by a job that waits in the same way.
+ *     permit that could run it is held by a job that waits in the same way. None of those waits can
+ *     run its job itself: see future.h.
  *
  * The waits that count are joins, takes from a stream, group waits, queue waits and destroys,
  * batches, splits and teams. They count in the free_arg of a cancelled or expired job too. crew
- * follows a join or a group wait through any number of continuations, and through combined futures
- * whose inputs are all in the same pool. Other cycles may hang. docs/guide-waiting.md lists them.
+ * follows a join or a group wait through any number of continuations, through a key's earlier jobs,
+ * and through combined futures whose inputs are all in the same pool. Other cycles may hang.
+ * docs/guide-waiting.md lists them.
  *
  * A few other calls return CREW_DEADLOCK too, and their comments say when. */
 
@@ -52,7 +55,7 @@ CREW_API const char *crew_status_text(crew_status status);
  * stop returns (crew_result){.status = CREW_CANCELLED}. */
 typedef struct crew_result {
     crew_status status;
-    int error;   /* with CREW_FAILED: the job's own code, or CREW_TIMEOUT from stop_by */
+    int error;   /* with CREW_FAILED: the job's own code, or CREW_TIMEOUT after a timeout */
     void *value; /* the job's own pointer, passed through whatever the status */
 } crew_result;
 
@@ -61,6 +64,10 @@ CREW_API crew_result crew_ok(void *value);
 
 /* Returns a result of CREW_FAILED with this code in `error`, and no value. */
 CREW_API crew_result crew_fail(int error);
+
+/* Returns true for both ways in which a job times out: CREW_EXPIRED, and CREW_FAILED with
+ * CREW_TIMEOUT in `error`. */
+CREW_API bool crew_timed_out(crew_result result);
 
 #ifdef __cplusplus
 }

@@ -14,7 +14,8 @@ extern "C" {
  * A split allocates nothing and is far cheaper than a job, so use it for recursion. While the
  * caller waits, it runs only work that these two functions split off. Both functions see the
  * caller's crew_cancel_requested(). The queue's rate does not apply. A function that another worker
- * takes is not a job, so the statistics and on_job_end do not show it.
+ * takes is not a job, so the statistics and on_job_end do not show it. Once running, a split does
+ * not give way to a higher priority.
  *
  * A NULL queue means the queue of the innermost job, batch or split on this thread. If there is
  * none, or if it is a loop's, both functions run on the calling thread.
@@ -37,7 +38,8 @@ typedef void (*crew_member_fn)(int rank, int size, void *context);
  *
  * Each member holds a permit. A caller that is a job of this queue uses its own. The team waits for
  * its turn as a job does. Then it holds workers as they come free, and no member starts until all
- * can. One team of a pool gathers at a time. With any status but CREW_OK, nothing ran.
+ * can. One team of a pool gathers at a time. With any status but CREW_OK, nothing ran. If the
+ * calling job is asked to stop, every member sees that.
  *
  * A pause does not stop a team that has had its turn. If the limit falls below the size of a team
  * that waits inside a job of this queue, that team gets CREW_DEADLOCK.

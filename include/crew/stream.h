@@ -28,7 +28,7 @@ CREW_API crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn,
  * It returns crew_submit_with's statuses, and these:
  *   CREW_FULL     admit_by or stop_by passed while the window was full.
  *   CREW_CLOSED   The stream is closed.
- *   CREW_INVALID  repeat_ns is set. */
+ *   CREW_INVALID  repeat_ns or arg_size is set. */
 static inline crew_status crew_stream_push(crew_stream *stream, crew_job_fn fn, void *arg,
                                            const crew_job_options *options)
 {
@@ -36,8 +36,8 @@ static inline crew_status crew_stream_push(crew_stream *stream, crew_job_fn fn, 
 }
 
 /* Waits for the next result in the order of the pushes, and takes it. Its value becomes yours. On
- * an empty stream, it waits for a push or a close. With eight or more jobs outstanding for each
- * worker, it may wait up to 1 ms longer, so that one wake-up serves many results.
+ * an empty stream, it waits for a push or a close. Inside a job, it may run the oldest job, as
+ * crew_join would.
  *   CREW_OK, CREW_FAILED, CREW_CANCELLED or CREW_EXPIRED
  *                  How that job ended.
  *   CREW_CLOSED    The stream is closed and empty.

@@ -44,17 +44,17 @@ static heap_node *meld_siblings(heap_node *first)
     return root;
 }
 
-void crew__heap_insert(heap *self, heap_node *node)
+void crew__heap_insert(heap *items, heap_node *node)
 {
     node->child = NULL;
-    self->top = meld(self->top, node);
+    items->top = meld(items->top, node);
 }
 
-void crew__heap_remove(heap *self, heap_node *node)
+void crew__heap_remove(heap *items, heap_node *node)
 {
     heap_node *orphans = meld_siblings(node->child);
-    if (node == self->top) {
-        self->top = orphans;
+    if (node == items->top) {
+        items->top = orphans;
         return;
     }
     if (node->prev->child == node)
@@ -63,5 +63,5 @@ void crew__heap_remove(heap *self, heap_node *node)
         node->prev->next = node->next;
     if (node->next)
         node->next->prev = node->prev;
-    self->top = meld(self->top, orphans);
+    items->top = meld(items->top, orphans);
 }

@@ -18,9 +18,9 @@ typedef struct heap {
 } heap;
 
 /* The caller sets the key, and the order, usually from heap_next_arrival. */
-void crew__heap_insert(heap *self, heap_node *node);
-void crew__heap_remove(heap *self, heap_node *node);
+void crew__heap_insert(heap *items, heap_node *node);
+void crew__heap_remove(heap *items, heap_node *node);
 
-static inline double heap_next_arrival(heap *self) { return (double)self->arrivals++; }
+static inline double heap_next_arrival(heap *items) { return (double)items->arrivals++; }
 
 #endif

@@ -1,4 +1,4 @@
-/* An intrusive doubly linked list. Zeroed is empty. */
+/* Intrusive doubly linked lists and rings. A zeroed list is empty. */
 #ifndef CREW_BASE_LIST_H
 #define CREW_BASE_LIST_H
 
@@ -18,63 +18,63 @@ typedef struct list {
     list_node *last; /* stale when empty */
 } list;
 
-static inline bool list_is_empty(const list *self) { return !self->first; }
+static inline bool list_is_empty(const list *items) { return !items->first; }
 
-static inline void list_append(list *self, list_node *node)
+static inline void list_append(list *items, list_node *node)
 {
     node->next = NULL;
-    node->prev = self->last;
-    if (self->first)
-        self->last->next = node;
+    node->prev = items->last;
+    if (items->first)
+        items->last->next = node;
     else
-        self->first = node;
-    self->last = node;
+        items->first = node;
+    items->last = node;
 }
 
-static inline void list_prepend(list *self, list_node *node)
+static inline void list_prepend(list *items, list_node *node)
 {
-    node->next = self->first;
-    if (self->first)
-        self->first->prev = node;
+    node->next = items->first;
+    if (items->first)
+        items->first->prev = node;
     else
-        self->last = node;
-    self->first = node;
+        items->last = node;
+    items->first = node;
 }
 
-static inline list_node *list_pop(list *self)
+static inline list_node *list_pop(list *items)
 {
-    list_node *node = self->first;
+    list_node *node = items->first;
     if (node)
-        self->first = node->next;
+        items->first = node->next;
     return node;
 }
 
-static inline void list_remove(list *self, list_node *node)
+static inline void list_remove(list *items, list_node *node)
 {
-    if (node == self->first) {
-        self->first = node->next;
+    if (node == items->first) {
+        items->first = node->next;
         return;
     }
     node->prev->next = node->next;
     if (node->next)
         node->next->prev = node->prev;
     else
-        self->last = node->prev;
+        items->last = node->prev;
 }
 
 /* NULL for the first node. */
-static inline list_node *list_before(const list *self, const list_node *node)
+static inline list_node *list_before(const list *items, const list_node *node)
 {
-    return node == self->first ? NULL : node->prev;
+    return node == items->first ? NULL : node->prev;
 }
 
 /* Inserts it after `before`, or first if that is NULL. */
-static inline void list_insert_after(list *self, list_node *before, list_node *node)
+static inline void list_insert_after(list *items, list_node *before, list_node *node)
 {
     if (!before) {
-        list_prepend(self, node);
+        list_prepend(items, node);
     } else if (!before->next) {
-        list_append(self, node);
+        list_append(items, node);
     } else {
         *node = (list_node){before->next, before};
         node->next->prev = node;
@@ -82,26 +82,45 @@ static inline void list_insert_after(list *self, list_node *before, list_node *n
     }
 }
 
-/* Moves all of `from` to the end of `self`. */
-static inline void list_splice(list *self, list *from)
+/* Moves all of `from` to the end of `items`. */
+static inline void list_splice(list *items, list *from)
 {
     if (!from->first)
         return;
-    if (self->first) {
-        self->last->next = from->first;
-        from->first->prev = self->last;
+    if (items->first) {
+        items->last->next = from->first;
+        from->first->prev = items->last;
     } else {
-        self->first = from->first;
+        items->first = from->first;
     }
-    self->last = from->last;
+    items->last = from->last;
     from->first = NULL;
 }
 
-static inline list list_take_all(list *self)
+static inline list list_take_all(list *items)
 {
-    list all = *self;
-    self->first = NULL;
+    list all = *items;
+    items->first = NULL;
     return all;
+}
+
+/* ---- A ring is nodes alone. Its last node is the one before its first ---- */
+
+static inline list_node *ring_of_one(list_node *node) { return node->next = node->prev = node; }
+
+static inline void ring_insert_before(list_node *member, list_node *node)
+{
+    *node = (list_node){member, member->prev};
+    node->prev->next = node;
+    member->prev = node;
+}
+
+/* Returns the node that followed it, or NULL if it was alone. */
+static inline list_node *ring_remove(list_node *node)
+{
+    node->prev->next = node->next;
+    node->next->prev = node->prev;
+    return node->next == node ? NULL : node->next;
 }
 
 #endif

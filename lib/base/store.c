@@ -1,189 +1,275 @@
+/* A slab is one allocation that is carved into records of one size. A bitmap tracks them, and the
+ * lowest free one goes out first. So consecutive jobs sit at consecutive addresses, which the
+ * processor prefetches. Freeing writes nothing to a record, so the pages under free records can go
+ * back to the system.
+ *
+ * Memory goes back in a sweep, and nowhere else. The owner sweeps by the clock while a burst lasts,
+ * so that the next burst finds its memory ready. When the owner has stopped, a thread that returns
+ * records sweeps each time that they amount to an eighth of those that are out. */
 #include "base/store.h"
 
-static const int reserve_slabs[RECORD_SIZES] = {8, 8, 8, 1};
+/* A burst slab is mapped, unless the user has an allocator, because malloc does not promise to give
+ * memory back. A mapped slab is larger, because a single record in it keeps the header's page too.
+ */
+enum { SLAB_BYTES = 64 * 1024, MAPPED_SLAB_BYTES = 256 * 1024, RESERVE_SLABS = 8 };
 
-bool crew__store_init(store *self, const crew_allocator *allocator, void (*on_unused)(store *))
+typedef struct slab {
+    /* Constant. */
+    _Alignas(CACHE_LINE) uint32_t record_bytes;
+    uint8_t size;
+    bool is_burst;
+    bool is_mapped;
+
+    /* Under the store's lock. */
+    bool was_taken_from;      /* since the last sweep */
+    bool may_have_free_pages; /* a record has come back since its pages last did */
+    uint32_t in_use;
+    list_node node;
+    uint64_t words_with_free;                           /* bit w: free[w] is not zero */
+    uint64_t free[MAPPED_SLAB_BYTES / CACHE_LINE / 64]; /* bit n: a free record starts at line n */
+} slab;
+
+static slab *slab_of(list_node *node) { return CONTAINER_OF(node, slab, node); }
+
+static slab *slab_holding(record held)
 {
-    *self = (store){.allocator = *allocator, .on_unused = on_unused, .users = 1, .cold = true};
+    return (slab *)(void *)((char *)held.start - (size_t)held.line * CACHE_LINE);
+}
+
+static size_t slab_bytes(bool is_mapped) { return is_mapped ? MAPPED_SLAB_BYTES : SLAB_BYTES; }
+
+/* Records start at offset sizeof(slab), and none reaches past this one. */
+static size_t end_of_records(const slab *block)
+{
+    size_t bytes = slab_bytes(block->is_mapped);
+    return bytes - (bytes - sizeof *block) % block->record_bytes;
+}
+
+static slab *make_slab(const crew_allocator *allocator, record_size size, bool is_burst)
+{
+    bool is_mapped = is_burst && !allocator->alloc;
+    size_t bytes = slab_bytes(is_mapped);
+    slab *fresh = is_mapped ? crew__pages_alloc(bytes) : crew__alloc(allocator, bytes);
+    if (!fresh)
+        return NULL;
+    *fresh = (slab){.record_bytes = (uint32_t)record_bytes(size),
+                    .size = (uint8_t)size,
+                    .is_burst = is_burst,
+                    .is_mapped = is_mapped};
+    size_t step = fresh->record_bytes / CACHE_LINE;
+    size_t end = end_of_records(fresh) / CACHE_LINE;
+    for (size_t line = sizeof *fresh / CACHE_LINE; line < end;) {
+        size_t word = line / 64;
+        uint64_t bits = 0;
+        for (; line < end && line / 64 == word; line += step)
+            bits |= UINT64_C(1) << line % 64;
+        fresh->free[word] = bits;
+        fresh->words_with_free |= UINT64_C(1) << word;
+    }
+    poison(fresh + 1, bytes - sizeof *fresh);
+    return fresh;
+}
+
+static void free_slabs(const crew_allocator *allocator, list slabs)
+{
+    for (list_node *node; (node = list_pop(&slabs));) {
+        slab *empty = slab_of(node);
+        size_t bytes = slab_bytes(empty->is_mapped);
+        unpoison(empty + 1, bytes - sizeof *empty);
+        if (empty->is_mapped)
+            crew__pages_free(empty, bytes);
+        else
+            crew__dealloc(allocator, empty);
+    }
+}
+
+/* ---- Taking ---- */
+
+bool crew__store_init(store *records, const crew_allocator *allocator)
+{
+    *records = (store){.allocator = *allocator, .users = 1};
     for (int size = 0; size < RECORD_SIZES; size++)
-        self->slabs[size].reserve_missing = reserve_slabs[size];
-    return sync_mutex_init(&self->lock);
+        records->slabs[size].reserve_missing = size == RECORD_PAGE ? 1 : RESERVE_SLABS;
+    return sync_mutex_init(&records->lock);
 }
 
-static list *open_list_of(store *self, const slab *member)
+static list *open_list_of(store *records, const slab *block)
 {
-    struct slabs *slabs = &self->slabs[member->size_class];
-    return member->for_burst ? &slabs->burst : &slabs->reserve;
+    struct slabs *slabs = &records->slabs[block->size];
+    return block->is_burst ? &slabs->burst : &slabs->reserve;
 }
 
-static void open_slab(store *self, slab *empty)
+bool crew__store_grow_unlocking(store *records, record_size size)
 {
-    list_append(open_list_of(self, empty), &empty->node);
-    if (empty->for_burst) {
-        self->bursting = true;
-        self->cold = false;
-        sync_store_relaxed(&self->needs_tidying, 1);
-    }
-}
-
-bool crew__store_grow(store *self, record_size size)
-{
-    struct slabs *slabs = &self->slabs[size];
-    list_node *spare = list_pop(list_is_empty(&slabs->spare) ? &slabs->old_spare : &slabs->spare);
-    if (spare) {
-        open_slab(self, slab_of(spare));
-        return true;
-    }
+    struct slabs *slabs = &records->slabs[size];
     int reserved = slabs->reserve_missing > 0;
     slabs->reserve_missing -= reserved;
-    sync_unlock(&self->lock);
-    slab *fresh = crew__slab_alloc(&self->allocator, record_bytes(size), !reserved);
-    sync_lock(&self->lock);
-    if (fresh) {
-        fresh->size_class = (uint8_t)size;
-        open_slab(self, fresh);
-    } else {
+    sync_unlock(&records->lock);
+    slab *fresh = make_slab(&records->allocator, size, !reserved);
+    sync_lock(&records->lock);
+    if (!fresh) {
         slabs->reserve_missing += reserved;
+        return !list_is_empty(&slabs->reserve) || !list_is_empty(&slabs->burst);
     }
-    return store_has_record(self, size);
-}
-
-/* True if it left its slab empty and spare. */
-static inline bool take_back(store *self, record back)
-{
-    slab *to = slab_holding(back.start, back.line);
-    unpoison(back.start, CACHE_LINE); /* it may have waited in a batch */
-    poison(back.start, to->record_size);
-    if (slab_is_full(to))
-        list_append(open_list_of(self, to), &to->node);
-    slab_give(to, back.line);
-    self->users--;
-    if (!to->for_burst || to->in_use > 0)
-        return false;
-    list_remove(open_list_of(self, to), &to->node);
-    list_prepend(&self->slabs[to->size_class].spare, &to->node);
+    list_append(open_list_of(records, fresh), &fresh->node);
+    if (fresh->is_burst) {
+        records->has_grown = true;
+        sync_store_relaxed(&records->needs_sweep, 1);
+    }
     return true;
 }
 
-static list take_spares(store *self)
+/* The reserve goes first, so that a trickle of jobs lets a burst's slabs empty. */
+record crew__store_take(store *records, record_size size)
 {
-    list spares = {0};
-    for (int size = 0; size < RECORD_SIZES; size++) {
-        list_splice(&spares, &self->slabs[size].spare);
-        list_splice(&spares, &self->slabs[size].old_spare);
+    CHECK_HELD(&records->lock);
+    struct slabs *slabs = &records->slabs[size];
+    list *open = list_is_empty(&slabs->reserve) ? &slabs->burst : &slabs->reserve;
+    if (UNLIKELY(list_is_empty(open)))
+        return (record){0};
+    slab *from = slab_of(open->first);
+    unsigned word = (unsigned)__builtin_ctzll(from->words_with_free);
+    unsigned line = word * 64 + (unsigned)__builtin_ctzll(from->free[word]);
+    if ((from->free[word] &= from->free[word] - 1) == 0 &&
+        (from->words_with_free &= from->words_with_free - 1) == 0)
+        list_pop(open);
+    from->in_use++;
+    from->was_taken_from = true;
+    records->users++;
+    record taken = {(char *)from + (size_t)line * CACHE_LINE, (uint16_t)line};
+    unpoison(taken.start, from->record_bytes);
+    return taken;
+}
+
+/* ---- Sweeping ---- */
+
+/* It looks at the last record first, because records mostly come back in order. */
+static bool page_is_free(const slab *block, size_t start, size_t page)
+{
+    size_t step = block->record_bytes;
+    if (start < sizeof *block || start + page > MAPPED_SLAB_BYTES)
+        return false;
+    size_t end = start + page < end_of_records(block) ? start + page : end_of_records(block);
+    for (end += (step - (end - sizeof *block) % step) % step; end > start; end -= step) {
+        size_t line = (end - step) / CACHE_LINE;
+        if (!(block->free[line / 64] >> line % 64 & 1))
+            return false;
     }
-    return spares;
+    return true;
+}
+
+/* A few long-lived records must not keep a whole slab. */
+static void discard_free_pages(slab *block)
+{
+    size_t page = crew__page_size();
+    if (!block->may_have_free_pages || !block->is_mapped || (uintptr_t)block % page != 0)
+        return;
+    block->may_have_free_pages = false;
+    for (size_t start = 0, end; start < MAPPED_SLAB_BYTES; start = end + page) {
+        for (end = start; page_is_free(block, end, page);)
+            end += page;
+        if (end > start)
+            crew__pages_discard((char *)block + start, end - start);
+    }
 }
 
 /* Another thread may free the store as soon as it is unlocked. */
-static void unlock_and_free(store *self, list surplus)
+static void sweep_and_unlock(store *records, bool spares_recent)
 {
-    crew_allocator allocator = self->allocator;
-    bool unused = self->users == 0;
-    if (unused) {
-        list spares = take_spares(self);
-        list_splice(&surplus, &spares);
-        for (int size = 0; size < RECORD_SIZES; size++) {
-            list_splice(&surplus, &self->slabs[size].reserve);
-            list_splice(&surplus, &self->slabs[size].burst);
+    list empty = {0};
+    bool has_spared = spares_recent && records->has_grown;
+    for (int size = 0; size < RECORD_SIZES; size++) {
+        list *burst = &records->slabs[size].burst;
+        for (list_node *node = burst->first, *next; node; node = next) {
+            next = node->next;
+            slab *block = slab_of(node);
+            if (spares_recent && block->was_taken_from) {
+                has_spared = true;
+            } else if (block->in_use > 0) {
+                discard_free_pages(block);
+            } else {
+                list_remove(burst, node);
+                list_append(&empty, node);
+            }
+            block->was_taken_from = false;
         }
     }
-    sync_unlock(&self->lock);
-    crew__slabs_free(&allocator, surplus);
-    if (unused) {
-        sync_mutex_destroy(&self->lock);
-        self->on_unused(self);
-    }
+    records->returned = 0;
+    records->has_grown = false;
+    records->has_sweeper = has_spared;
+    sync_store_relaxed(&records->needs_sweep, has_spared);
+    crew_allocator allocator = records->allocator;
+    sync_unlock(&records->lock);
+    free_slabs(&allocator, empty);
 }
 
-void crew__store_give(store *self, record back, bool at_once)
+void crew__store_sweep(store *records, bool spares_recent)
 {
-    sync_lock(&self->lock);
-    slab *to = slab_holding(back.start, back.line);
-    bool emptied = take_back(self, back);
-    if (to->for_burst && self->cold && !emptied)
-        crew__slab_trim_around(to, back.line);
-    if (emptied && (at_once || self->cold))
-        unlock_and_free(self, take_spares(self));
-    else if (self->users == 0)
-        unlock_and_free(self, (list){0});
-    else
-        sync_unlock(&self->lock);
+    sync_lock(&records->lock);
+    sweep_and_unlock(records, spares_recent);
 }
 
-void crew__store_give_all(store *self, returns *batch)
+/* ---- Giving back ---- */
+
+/* A slab that has room again goes next but one. So a steady load keeps to the same few slabs, and
+ * the rest go unused. */
+static inline void take_back(store *records, record back)
+{
+    slab *to = slab_holding(back);
+    unpoison(back.start, CACHE_LINE); /* it may have waited in a batch */
+    poison(back.start, to->record_bytes);
+    if (UNLIKELY(to->words_with_free == 0)) {
+        list *open = open_list_of(records, to);
+        list_insert_after(open, open->first, &to->node);
+    }
+    to->free[back.line / 64] |= UINT64_C(1) << back.line % 64;
+    to->words_with_free |= UINT64_C(1) << back.line / 64;
+    to->in_use--;
+    to->may_have_free_pages = true;
+    records->returned += to->is_burst;
+    records->users--;
+}
+
+static bool unlock_unless_unused(store *records)
+{
+    bool is_unused = records->users == 0;
+    sync_unlock(&records->lock);
+    if (!is_unused)
+        return false;
+    for (int size = 0; size < RECORD_SIZES; size++) {
+        free_slabs(&records->allocator, records->slabs[size].reserve);
+        free_slabs(&records->allocator, records->slabs[size].burst);
+    }
+    sync_mutex_destroy(&records->lock);
+    return true;
+}
+
+bool crew__store_give(store *records, record back)
+{
+    sync_lock(&records->lock);
+    take_back(records, back);
+    if (records->returned * 8 < records->users || records->has_sweeper || records->users == 0)
+        return unlock_unless_unused(records);
+    sweep_and_unlock(records, false);
+    return false;
+}
+
+bool crew__store_leave(store *records)
+{
+    sync_lock(&records->lock);
+    records->users--;
+    return unlock_unless_unused(records);
+}
+
+void crew__store_give_all(store *records, returns *batch)
 {
     if (batch->count == 0)
         return;
-    sync_lock(&self->lock);
-    bool from_burst = false;
-    for (int i = 0; i < batch->count; i++) {
-        record back = batch->records[i];
-        from_burst |= slab_holding(back.start, back.line)->for_burst;
-        take_back(self, back);
-    }
+    sync_lock(&records->lock);
+    for (int i = 0; i < batch->count; i++)
+        take_back(records, batch->records[i]);
     batch->count = 0;
-    if (from_burst && !sync_peek(&self->needs_tidying))
-        sync_store_relaxed(&self->needs_tidying, 1);
-    sync_unlock(&self->lock);
-}
-
-void crew__store_retain(store *self)
-{
-    sync_lock(&self->lock);
-    self->users++;
-    sync_unlock(&self->lock);
-}
-
-void crew__store_release(store *self)
-{
-    sync_lock(&self->lock);
-    self->users--;
-    unlock_and_free(self, (list){0});
-}
-
-/* A slab can be opened and never taken from, if two submitters grow the store at once. */
-static void take_empty_slabs(list *burst, list *surplus)
-{
-    for (list_node *node = burst->first, *next; node; node = next) {
-        next = node->next;
-        if (slab_of(node)->in_use == 0) {
-            list_remove(burst, node);
-            list_append(surplus, node);
-        }
-    }
-}
-
-/* A few long-lived records must not keep whole slabs. True if some slab is still being used. */
-static bool trim_unused_slabs(const list *burst, bool fully)
-{
-    bool used = false;
-    for (list_node *node = burst->first; node; node = node->next) {
-        slab *next = slab_of(node);
-        if (next->was_taken_from && !fully)
-            used = true;
-        else
-            crew__slab_trim(next);
-        next->was_taken_from = false;
-    }
-    return used;
-}
-
-void crew__store_tidy(store *self, bool fully)
-{
-    sync_lock(&self->lock);
-    list surplus = fully ? take_spares(self) : (list){0};
-    bool warm = self->bursting && !fully;
-    for (int size = 0; size < RECORD_SIZES; size++) {
-        struct slabs *slabs = &self->slabs[size];
-        list_splice(&surplus, &slabs->old_spare);
-        list_splice(&slabs->old_spare, &slabs->spare);
-        take_empty_slabs(&slabs->burst, &surplus);
-        warm |= trim_unused_slabs(&slabs->burst, fully);
-        warm |= !list_is_empty(&slabs->old_spare);
-    }
-    self->bursting = false;
-    self->cold = !warm;
-    sync_store_relaxed(&self->needs_tidying, warm);
-    unlock_and_free(self, surplus);
+    if (records->returned > 0 && !sync_peek(&records->needs_sweep))
+        sync_store_relaxed(&records->needs_sweep, 1);
+    sync_unlock(&records->lock);
 }

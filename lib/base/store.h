@@ -1,22 +1,26 @@
-/* A store recycles records of a few fixed sizes, and lives until the last of them is back.
+/* A store recycles records of a few sizes, and lives until the last of them is back.
  *
- * The first slabs of each size are a reserve, so a warm store allocates nothing. A burst takes
- * more. Its owner calls crew__store_tidy now and then, which frees the burst slabs that have gone
- * unused. When no burst is left the store is cold, and memory goes back as its records do. */
+ * Records come from slabs. The first slabs of each size are a reserve, so a warm store allocates
+ * nothing. A burst takes more, and a sweep gives those back. */
 #ifndef CREW_BASE_STORE_H
 #define CREW_BASE_STORE_H
 
-#include "base/check.h"
-#include "base/slab.h"
-#include "base/thread_state.h"
+#include "base/list.h"
+#include "base/thread.h"
 #include "platform/poison.h"
 
-typedef enum record_size { RECORD_64, RECORD_192, RECORD_320, RECORD_4096 } record_size;
-enum { RECORD_SIZES = RECORD_4096 + 1 };
+/* A record of size n has n + 1 cache lines. The last size is a whole page instead. */
+typedef unsigned record_size;
+enum { RECORD_LINE = 0, RECORD_PAGE = 10, RECORD_SIZES, RECORD_PAGE_BYTES = 4096 };
+
+static inline record_size record_size_for(size_t bytes)
+{
+    return (record_size)((bytes - 1) / CACHE_LINE);
+}
 
 static inline size_t record_bytes(record_size size)
 {
-    return size == RECORD_64 ? 64 : size == RECORD_192 ? 192 : size == RECORD_320 ? 320 : 4096;
+    return size == RECORD_PAGE ? RECORD_PAGE_BYTES : ((size_t)size + 1) * CACHE_LINE;
 }
 
 /* A record, and the line of its slab at which it starts. Its user must remember both. */
@@ -26,33 +30,23 @@ typedef struct record {
 } record;
 
 typedef struct store {
-    /* Constant. */
-    crew_allocator allocator;
-    void (*on_unused)(struct store *self); /* frees whatever holds the store */
+    crew_allocator allocator; /* constant */
 
-    /* Is there anything to tidy? Written under the lock. A stale read delays that. */
-    sync_word needs_tidying;
+    /* Has a burst come or gone since the last sweep? Written under the lock. A stale read only
+     * delays a sweep. */
+    sync_word needs_sweep;
 
     _Alignas(CACHE_LINE) sync_mutex lock; /* guards the rest */
-    size_t users;                         /* records that are out, and retains */
+    size_t users;                         /* the records that are out, and the owner */
     struct slabs {
-        list reserve; /* these two hold the slabs that have a free record */
-        list burst;
-        list spare;     /* empty burst slabs, the latest first */
-        list old_spare; /* those that were already spare at the last tidy */
+        list reserve; /* the slabs of the reserve that have a free record */
+        list burst;   /* the other slabs that have one */
         int reserve_missing;
     } slabs[RECORD_SIZES];
-    bool bursting; /* a burst slab was opened since the last tidy */
-    bool cold;
+    size_t returned;  /* to burst slabs, since the last sweep */
+    bool has_grown;   /* by a burst slab, since the last sweep */
+    bool has_sweeper; /* the owner will sweep again soon */
 } store;
-
-/* Records that one thread has released, kept for its own use, which needs no lock. */
-enum { STASH_SIZE = 32 };
-typedef struct stash {
-    store *owner;
-    int count;
-    record records[STASH_SIZE]; /* of RECORD_64 */
-} stash;
 
 /* Records on their way back, which share one round of the lock. */
 enum { RETURN_BATCH = 64 };
@@ -61,86 +55,28 @@ typedef struct returns {
     record records[RETURN_BATCH];
 } returns;
 
-/* It starts with one retain. Sets errno when it fails. */
-bool crew__store_init(store *self, const crew_allocator *allocator, void (*on_unused)(store *));
+/* Sets errno when it fails. */
+bool crew__store_init(store *records, const crew_allocator *allocator);
 
-/* These take the lock. The two that may call the allocator need no other lock to be held. */
-void crew__store_retain(store *self);
-void crew__store_release(store *self); /* may call the allocator, and on_unused */
-void crew__store_give_all(store *self, returns *batch);
+/* Requires the lock. `start` is NULL if no slab has a free record of that size. */
+record crew__store_take(store *records, record_size size);
 
-/* Takes a record back. With `at_once` its memory does not wait for the next tidy. It may call the
- * allocator, and on_unused. */
-void crew__store_give(store *self, record back, bool at_once);
+/* Adds a slab. False if no record of that size is free afterwards. Requires the lock, and unlocks
+ * it meanwhile. */
+bool crew__store_grow_unlocking(store *records, record_size size);
 
-/* Frees the burst memory that has gone unused since the last call, or with `fully` all that it can.
- * Requires no lock. */
-void crew__store_tidy(store *self, bool fully);
+/* Takes the lock, and calls no allocator. */
+void crew__store_give_all(store *records, returns *batch);
 
-/* For store_stock. */
-bool crew__store_grow(store *self, record_size size);
+/* ---- These may call the allocator, so the caller holds no lock ---- */
 
-static inline bool store_needs_tidying(const store *self)
-{
-    return sync_load_relaxed(&self->needs_tidying);
-}
+/* The first takes a record back, and the second is the owner's goodbye. Each returns true if that
+ * was the last user. The store has then freed all that it had. */
+bool crew__store_give(store *records, record back);
+bool crew__store_leave(store *records);
 
-static inline bool store_has_record(const store *self, record_size size)
-{
-    return !list_is_empty(&self->slabs[size].reserve) || !list_is_empty(&self->slabs[size].burst);
-}
-
-/* Makes sure that store_take will succeed. Requires the lock, and may release it meanwhile. */
-static inline bool store_stock(store *self, record_size size)
-{
-    return store_has_record(self, size) || crew__store_grow(self, size);
-}
-
-/* Requires the lock. The reserve goes first, so that a trickle of jobs lets a burst's slabs empty.
- */
-static inline record store_take(store *self, record_size size)
-{
-    CHECK_HELD(&self->lock);
-    struct slabs *slabs = &self->slabs[size];
-    list *open = list_is_empty(&slabs->reserve) ? &slabs->burst : &slabs->reserve;
-    slab *from = slab_of(open->first);
-    unsigned line = slab_take(from);
-    if (slab_is_full(from))
-        list_pop(open);
-    self->users++;
-    record taken = {(char *)from + (size_t)line * CACHE_LINE, (uint16_t)line};
-    unpoison(taken.start, from->record_size);
-
-    return taken;
-}
-
-/* Adds a record to the batch, which is handed over when it is full. */
-static inline void store_give_later(store *self, returns *batch, record back)
-{
-    poison(back.start, CACHE_LINE);
-    batch->records[batch->count++] = back;
-    if (batch->count == RETURN_BATCH)
-        crew__store_give_all(self, batch);
-}
-
-/* The calling thread's stash for that store, or NULL. */
-static inline stash *stash_for(const store *owner)
-{
-    stash *own = crew__this_thread()->stash;
-    return own && own->owner == owner ? own : NULL;
-}
-
-static inline void stash_push(stash *self, record back)
-{
-    self->records[self->count++] = back;
-    poison(back.start, CACHE_LINE);
-}
-
-static inline record stash_pop(stash *self)
-{
-    record taken = self->records[--self->count];
-    unpoison(taken.start, CACHE_LINE);
-    return taken;
-}
+/* Gives back the free memory of the burst slabs. With `spares_recent`, it spares those that were
+ * used since the last sweep, and the owner promises to sweep again while `needs_sweep`. */
+void crew__store_sweep(store *records, bool spares_recent);
 
 #endif

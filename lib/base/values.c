@@ -33,6 +33,12 @@ crew_result crew_ok(void *value) { return (crew_result){CREW_OK, 0, value}; }
 
 crew_result crew_fail(int error) { return (crew_result){CREW_FAILED, error, NULL}; }
 
+bool crew_timed_out(crew_result result)
+{
+    return result.status == CREW_EXPIRED ||
+           (result.status == CREW_FAILED && result.error == CREW_TIMEOUT);
+}
+
 crew_deadline crew_never(void) { return (crew_deadline){0}; }
 
 crew_deadline crew_now(void) { return (crew_deadline){crew__clock()}; }

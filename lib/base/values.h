@@ -22,6 +22,8 @@ static inline crew_result as_outcome(crew_result result)
     return result;
 }
 
+#define NO_DEADLINE ((crew_deadline){0})
+
 static inline bool is_set(crew_deadline deadline) { return deadline.ns != 0; }
 
 static inline int64_t time_of(crew_deadline deadline)

@@ -1,10 +1,6 @@
+/* The carriers of a batch, and its caller. These functions require the engine's lock, unless they
+ * say otherwise. */
 #include "features/batch.h"
-
-#include "queue/run.h"
-#include "wait/blind.h"
-#include "wait/deadlock.h"
-#include "wait/interrupt.h"
-#include "wait/liveness.h"
 
 /* Who carries decides what the carrier steps aside for, between ranges. */
 typedef enum carrier_kind {
@@ -27,414 +23,379 @@ typedef struct carrier {
     int64_t next_timer;
 } carrier;
 
-static batch *batch_of(ticket *listed) { return CONTAINER_OF(listed, batch, ticket); }
+typedef struct batch_wait {
+    wait base;
+    batch *work;
+    watchers alone; /* where the caller stands unless it waits for a permit */
+} batch_wait;
 
+static batch *batch_of(ticket *listed) { return CONTAINER_OF(listed, batch, ticket); }
 static carrier *carrier_of(list_node *node) { return CONTAINER_OF(node, carrier, in_running); }
 
-static bool is_exhausted(const batch *self) { return sync_load(&self->unclaimed) == self->count; }
+/* These two need no lock. A request that only came from the caller cancels nothing. */
+static bool batch_has_ended(const batch *work) { return sync_load(&work->has_ended); }
 
-static bool batch_has_ended(const void *self)
+static bool is_cancelled(const batch *work)
 {
-    return sync_load(&((const batch *)self)->has_ended);
+    return stop_is_requested_for(&work->stop, STOP_CANCELLED);
 }
 
-void crew__batch_stop(batch *self)
-{
-    size_t begin = sync_load(&self->unclaimed);
-    while (begin < self->count)
-        if (sync_swap_if(&self->unclaimed, &begin, self->count)) {
-            self->started = begin;
-            return;
-        }
-}
+/* ---- Carriers that wait for their turn ---- */
 
-/* False if none is left. Adding blindly to the index could overflow it. */
-static bool run_next_range(batch *self, int slot)
+static void wake_caller(batch *work)
 {
-    if (UNLIKELY(stop_is_requested(&self->stop)))
-        crew__batch_stop(self);
-    size_t begin = sync_load_relaxed(&self->unclaimed);
-    while (begin < self->count) {
-        size_t end = self->count - begin > self->grain ? begin + self->grain : self->count;
-        if (sync_swap_if(&self->unclaimed, &begin, end)) {
-            self->run(self, begin, end, slot);
-            exit_if_forked(self->queue->engine);
-            return end < self->count;
-        }
+    waiter *sleeper = work->wait ? work->wait->waiter : NULL;
+    if (sleeper && sleeper->link.state == WATCHER_LISTED) {
+        crew__watchers_remove(work->wait->waiters, &sleeper->link);
+        crew__wake_later(&work->engine->wakeups, sleeper);
     }
-    return false;
 }
 
-/* ---- Carriers that wait for their turn. All of these require the lock ---- */
-
-static void add_waiting_carriers(batch *self, job_state from, int count)
+static void add_waiting_carriers(batch *work, job_state from, int count)
 {
-    queue_step(self->queue, from, JOB_PENDING, (size_t)count);
-    bool is_listed = self->ticket.jobs > 0;
-    self->ticket.jobs += count;
-    if (!is_listed)
-        crew__ticket_list(&self->ticket);
+    queue_step(work->queue, from, JOB_PENDING, (size_t)count);
+    bool is_listed = work->ticket.jobs > 0;
+    work->ticket.jobs += count;
+    if (is_listed)
+        return;
+    crew__ticket_list(&work->ticket);
+    if (work->wait && work->wait->find_job)
+        wake_caller(work);
 }
 
 /* It makes as many as could run at once. That number rises with the queue's limit. */
-static void make_carriers(batch *self)
+static void make_carriers(batch *work)
 {
-    size_t ranges = (self->count - 1) / self->grain + 1;
-    int most = scheduler_of(self->queue)->thread_count + self->caller_is_extra;
-    if (permits_limit(&self->queue->permits) < most)
-        most = permits_limit(&self->queue->permits);
-    if (self->width > 0 && self->width < most)
-        most = self->width;
-    if (ranges < (size_t)most)
-        most = (int)ranges;
-    if (most > self->carriers) {
-        add_waiting_carriers(self, JOB_NEW, most - self->carriers);
-        self->carriers = most;
+    int limit = queue_limit(work->queue);
+    int most = limit < work->most_carriers ? limit : work->most_carriers;
+    if (most > work->carriers && (work->carriers == 0 || !crew__ranges_are_gone(&work->ranges))) {
+        add_waiting_carriers(work, JOB_NEW, most - work->carriers);
+        work->carriers = most;
     }
 }
 
-/* The caller may return, and the batch be gone, as soon as `has_ended` is set. */
-static void end_batch(batch *self)
+/* WARNING: the caller may return, and the batch be gone, as soon as `has_ended` is set. */
+static void end_batch(batch *work)
 {
-    if (stop_is_requested(&self->stop))
-        self->status = CREW_CANCELLED;
-    if (self->permit_waiter)
-        list_remove(&self->queue->permits.semaphore.waiters, &self->permit_waiter->node);
-    engine_end_scope(self->queue->engine, &self->stop);
-    if (self->caller_sleeps)
-        sync_broadcast(&self->changed);
-    sync_store(&self->has_ended, 1);
+    if (is_cancelled(work))
+        work->status = CREW_CANCELLED;
+    if (!list_is_empty(&work->stop.hooks))
+        crew__stop_scope_end(&work->stop, &engine_add_cleanup(work->engine)->stop_hooks);
+    wake_caller(work);
+    sync_store(&work->has_ended, 1);
 }
 
 /* Ends the waiting carriers, whose ticket is unlinked, and that many which have stopped running. */
-static void end_carriers(batch *self, size_t stopped)
+static void end_carriers(batch *work, size_t stopped)
 {
-    crew_queue *queue = self->queue;
-    size_t waiting = (size_t)self->ticket.jobs;
-    bool cut_short = stop_is_requested(&self->stop) || self->status != CREW_OK;
-    job_state end = cut_short ? JOB_CANCELLED : JOB_SUCCEEDED;
+    crew_queue *queue = work->queue;
+    size_t waiting = (size_t)work->ticket.jobs;
+    bool is_cut_short = is_cancelled(work) || work->status != CREW_OK;
+    job_state end = is_cut_short ? JOB_CANCELLED : JOB_SUCCEEDED;
+    if (is_cut_short)
+        crew__ranges_stop(&work->ranges);
     queue_step(queue, JOB_PENDING, end, waiting);
     queue_step(queue, JOB_RUNNING, end, stopped);
-    self->ticket.jobs = 0;
-    if (list_is_empty(&self->running))
-        end_batch(self);
+    work->ticket.jobs = 0;
+    if (list_is_empty(&work->running))
+        end_batch(work);
     queue_release(queue, waiting + stopped);
 }
 
-static void wind_down(batch *self, size_t stopped)
+static void wind_down(batch *work, size_t stopped)
 {
-    crew_queue *queue = self->queue;
-    crew__batch_stop(self);
-    if (self->ticket.jobs > 0)
-        job_unlink(ticket_job(&self->ticket));
-    end_carriers(self, stopped);
+    crew_queue *queue = work->queue;
+    if (work->ticket.jobs > 0)
+        job_unlink(ticket_job(&work->ticket));
+    end_carriers(work, stopped);
     queue_reschedule(queue);
 }
 
-static void cancel_waiting_carriers(ticket *unlinked)
-{
-    crew__batch_stop(batch_of(unlinked));
-    end_carriers(batch_of(unlinked), 0);
-}
+static void cancel_waiting_carriers(ticket *unlinked) { end_carriers(batch_of(unlinked), 0); }
 
 /* ---- Carrying ---- */
 
 /* The first job of the queue that is not this batch's own ticket, or NULL. */
-static job *first_rival_job(batch *self)
+static job *first_rival_job(batch *work)
 {
-    job *first = queue_first_job(self->queue);
-    if (first != ticket_job(&self->ticket))
+    job *first = queue_first_job(work->queue);
+    if (first != ticket_job(&work->ticket))
         return first;
     return first->link.next ? job_of(first->link.next) : NULL;
 }
 
-/* Requires the lock. */
-static void look_around(batch *self, carrier *own)
+static void look_around(batch *work, carrier *own)
 {
-    crew_queue *queue = self->queue;
-    scheduler *served = scheduler_of(queue);
-    scheduler_check_timers(served);
-    queue_gather(queue);
-    if (!is_exhausted(self))
-        make_carriers(self);
-    job *rival = first_rival_job(self);
+    crew_queue *queue = work->queue;
+    engine *owner = work->engine;
+    engine_check_timers(owner);
+    crew__queue_collect(queue);
+    make_carriers(work);
+    job *rival = first_rival_job(work);
     bool has_rival = rival != NULL;
     if (own->kind == CARRIER_NESTED)
-        has_rival = rival && served->someone_idle && queue_may_start(queue, rival, 1);
+        has_rival = rival && owner->someone_idle && queue_may_start(queue, rival, 1);
     else if (own->kind == CARRIER_WORKER && !rival)
-        has_rival = ready_has_rival(&served->ready, &queue->source);
-    own->must_step_aside = own->kind != CARRIER_LENDER &&
-                           (has_rival || queue->is_halted || permits_overdrawn(&queue->permits));
+        has_rival = crew__has_rival(queue);
+    own->must_step_aside =
+        own->kind != CARRIER_LENDER &&
+        (has_rival || queue_is_halted(queue) || queue->permits.used > queue->permits.size);
     own->must_look_again = own->kind == CARRIER_NESTED && rival; /* a worker may come free */
-    own->version = sync_peek(&served->version);
-    own->next_timer = timers_next(&served->timers);
+    own->version = sync_peek(&owner->version);
+    own->next_timer = timers_next(&owner->timers);
 }
 
-static bool should_step_aside(batch *self, carrier *own)
+/* Requires no lock. The mail is read first: see crew__collect_mail. */
+static bool should_step_aside(batch *work, carrier *own)
 {
-    engine *owner = self->queue->engine;
+    engine *owner = work->engine;
     if (own->kind != CARRIER_LENDER && !own->must_step_aside &&
-        (own->must_look_again || scheduler_has_changed(&owner->scheduler, own->version) ||
-         time_has_come(own->next_timer))) {
+        (own->must_look_again || (sync_load(&owner->signal) & SIGNAL_MAIL) ||
+         sync_load_relaxed(&owner->version) != own->version || time_has_come(own->next_timer))) {
         engine_lock(owner);
-        look_around(self, own);
-        engine_unlock(owner);
+        look_around(work, own);
+        crew__engine_unlock(owner);
     }
     return own->must_step_aside;
 }
 
-/* Requires the lock. Without a width, a slot is the worker's index, or one more for the caller. */
-static void take_slot(batch *self, carrier *own)
+/* Takes the first free slot from that one on. False if all of those are taken. */
+static bool take_slot_from(batch *work, carrier *own, int slot)
 {
-    const worker_thread *runner = own->run.worker;
-    own->slot = runner ? runner->index : scheduler_of(self->queue)->thread_count;
     list_node *before = NULL;
-    if (self->width > 0) {
-        own->slot = 0;
-        for (list_node *node = self->running.first; node && carrier_of(node)->slot == own->slot;
-             node = node->next) {
-            before = node;
-            own->slot++;
-        }
+    for (list_node *node = work->running.first; node && carrier_of(node)->slot <= slot;
+         node = node->next) {
+        before = node;
+        slot += carrier_of(node)->slot == slot;
     }
-    list_insert_after(&self->running, before, &own->in_running);
+    if (slot == work->carriers)
+        return false;
+    own->slot = slot;
+    list_insert_after(&work->running, before, &own->in_running);
+    return true;
 }
 
-/* Runs one waiting carrier on this thread. Requires the lock, and releases it meanwhile. */
-static void carry(batch *self, thread_state *thread, carrier_kind kind, int lent)
+/* A thread asks for the same slot in each call, so that it gets the same stretch. */
+static void take_slot(batch *work, carrier *own)
 {
-    crew_queue *queue = self->queue;
-    job *listed = ticket_job(&self->ticket);
+    const worker *runner = own->run.worker;
+    if (!take_slot_from(work, own, runner ? runner->index % work->carriers : work->carriers - 1))
+        take_slot_from(work, own, 0);
+}
+
+/* Requires no lock. False if it stepped aside. */
+static bool run_ranges(batch *work, carrier *own)
+{
+    unsigned fork_count = work->engine->store.fork_count;
+    do {
+        range claimed =
+            is_cancelled(work) ? (range){0, 0} : crew__ranges_claim(&work->ranges, own->slot);
+        if (claimed.end == 0)
+            return true;
+        work->run(work, claimed, own->slot);
+        exit_if_forked(fork_count);
+    } while (!should_step_aside(work, own));
+    return false;
+}
+
+/* Runs one waiting carrier on this thread. */
+static void carry_unlocking(batch *work, thread_state *thread, carrier_kind kind, int lent)
+{
+    crew_queue *queue = work->queue;
+    job *listed = ticket_job(&work->ticket);
     carrier own;
     own.kind = kind;
     job_unlink(listed);
-    queue_start_jobs(queue, 1, lent > 0);
-    run_enter(&own.run, queue, thread, 1, lent, &self->stop);
-    run_begin_job(&own.run, pending_time_of(listed), lent > 0);
-    own.run.frame.shared_stalls = &self->stalls;
-    take_slot(self, &own);
-    if (--self->ticket.jobs > 0)
-        crew__ticket_list(&self->ticket);
-    look_around(self, &own);
-    run_unlock(&own.run);
+    crew__start_jobs(queue, 1, lent > 0);
+    crew__run_enter(&own.run, queue, thread, lent, &work->stop);
+    crew__run_as_job(&own.run, pending_time_of(listed), lent > 0);
+    own.run.frame.blocked_threads = &work->blocked_threads;
+    take_slot(work, &own);
+    if (--work->ticket.jobs > 0)
+        crew__ticket_list(&work->ticket);
+    look_around(work, &own);
+    crew__run_unlock(&own.run, work->float_modes);
 
-    while (run_next_range(self, own.slot) && !should_step_aside(self, &own)) {
-    }
-    run_report(&own.run, self->context,
-               result_of(stop_is_requested(&self->stop) ? CREW_CANCELLED : CREW_OK));
+    bool is_done = run_ranges(work, &own);
 
-    run_leave(&own.run);
-    list_remove(&self->running, &own.in_running);
-    if (stop_is_requested(&self->stop) || is_exhausted(self)) {
-        wind_down(self, 1);
+    crew__run_leave(&own.run, work->context, is_cancelled(work) ? CREW_CANCELLED : CREW_OK);
+    list_remove(&work->running, &own.in_running);
+    if (is_done || is_cancelled(work) || crew__ranges_are_gone(&work->ranges)) {
+        wind_down(work, 1);
         return;
     }
-    scheduler_check_timers(scheduler_of(queue));
-    add_waiting_carriers(self, JOB_RUNNING, 1);
+    engine_check_timers(work->engine);
+    add_waiting_carriers(work, JOB_RUNNING, 1);
     queue_reschedule(queue);
-    if (list_is_empty(&self->running)) /* a blocked caller was counting on this carrier */
-        crew__queue_recheck_blocked(queue);
 }
 
-static void carry_on_worker(ticket *first, thread_state *thread)
+static void start_carrier(ticket *listed, thread_state *thread)
 {
-    int64_t began = crew__clock();
-    carry(batch_of(first), thread, CARRIER_WORKER, 0);
-    worker_note_help(thread->worker, began);
+    batch *work = batch_of(listed);
+    carry_unlocking(work, thread, thread == work->caller ? CARRIER_NESTED : CARRIER_WORKER, 0);
 }
 
 /* ---- The caller ---- */
 
-static void carry_here(batch *self, carrier_kind kind, int lent)
-{
-    int saved = crew__defer_thread_cancel();
-    carry(self, crew__this_thread(), kind, lent);
-    crew__restore_thread_cancel(saved);
-}
-
 /* A nested caller takes a permit out of turn, because nobody else may be left to run the batch. It
  * holds back only for a job that an idle worker is about to start. */
-static bool nested_caller_may_carry(batch *self)
+static job *find_carrier(wait *waiting, urgency why)
 {
-    crew_queue *queue = self->queue;
-    job *listed = ticket_job(&self->ticket);
-    if (self->ticket.jobs == 0 || !queue_may_start(queue, listed, 0))
-        return false;
-    return queue_first_job(queue) == listed || !queue->source.is_ready ||
-           !scheduler_of(queue)->someone_idle;
+    (void)why;
+    batch *work = ((batch_wait *)waiting)->work;
+    const crew_queue *queue = work->queue;
+    job *listed = ticket_job(&work->ticket);
+    if (work->ticket.jobs == 0 || !queue_may_start(queue, listed, 0))
+        return NULL;
+    bool holds_back =
+        queue_first_job(queue) != listed && queue->is_ready && work->engine->someone_idle;
+    return holds_back ? NULL : listed;
 }
 
-static bool batch_can_end(const stall *wait)
+static bool has_surely_ended(const void *waiting)
 {
-    batch *self = wait->subject;
-    if (batch_has_ended(self))
+    return batch_has_ended(((const batch_wait *)waiting)->work);
+}
+
+static bool has_ended(wait *waiting)
+{
+    batch_wait *own = (batch_wait *)waiting;
+    batch *work = own->work;
+    bool wants_permit = waiting->find_job && work->ticket.jobs > 0;
+    if (!waiting->waiter || waiting->waiter->link.state != WATCHER_LISTED)
+        waiting->waiters = wants_permit ? &work->queue->permits.waiters : &own->alone;
+    return batch_has_ended(work);
+}
+
+static bool batch_can_end(wait *waiting)
+{
+    batch *work = ((batch_wait *)waiting)->work;
+    if (batch_has_ended(work))
         return true;
-    if (!list_is_empty(&self->running))
-        return self->stalls == 0;
-    const crew_queue *queue = self->queue;
-    if (queue->is_halted)
+    if (!list_is_empty(&work->running))
+        return work->blocked_threads == 0;
+    const crew_queue *queue = work->queue;
+    if (queue_is_halted(queue))
         return true;
-    if (self->permit_waiter) /* the caller may take a permit out of turn */
-        return permits_will_allow(&queue->permits, 1);
-    return engine_has_live_thread(queue->engine) &&
-           crew__job_can_get_permits(ticket_job(&self->ticket));
+    if (waiting->find_job)
+        return crew__permits_fit(queue, 1, 0, (size_t)queue->blocked_permits);
+    return engine_has_live_thread(work->engine) && crew__can_get_permits(ticket_job(&work->ticket));
 }
 
 /* No callback may be running when the call returns. */
-static bool batch_can_give_up(const stall *wait)
+static bool batch_can_give_up(const wait *waiting)
 {
-    return list_is_empty(&((const batch *)wait->subject)->running);
+    return list_is_empty(&((const batch_wait *)waiting)->work->running);
 }
 
-/* Sleeps once, on a thread that the engine depends on. */
-static void stall_for_batch(batch *self, engine *owner, bool wants_permit)
+/* It unlocks. The queue may be gone once the batch has ended. */
+static void await_end_of_batch(batch *work, bool may_carry)
 {
-    sleeper for_permit = {.cond = &self->changed};
-    sleeper for_no_idle_worker = for_permit;
-    stall stalled = {.sleeper = for_permit,
-                     .can_end = batch_can_end,
-                     .can_give_up = batch_can_give_up,
-                     .subject = self};
-    if (wants_permit) {
-        self->permit_waiter = &for_permit;
-        list_append(&self->queue->permits.semaphore.waiters, &for_permit.node);
-        list_append(&owner->scheduler.standby, &for_no_idle_worker.node);
-    }
-    crew__stall(owner, &stalled);
-    if (wants_permit)
-        list_remove(&owner->scheduler.standby, &for_no_idle_worker.node);
-    if (batch_has_ended(self))
-        return;
-    if (wants_permit)
-        list_remove(&self->queue->permits.semaphore.waiters, &for_permit.node);
-    self->permit_waiter = NULL;
-    if (stalled.is_deadlocked && list_is_empty(&self->running)) {
-        self->status = CREW_DEADLOCK;
-        wind_down(self, 0);
-    }
-}
-
-/* Requires the lock, and releases it. The queue may be gone once the batch has ended. */
-static void await_end_of_batch(batch *self, engine *owner, bool is_nested, bool may_carry)
-{
-    if (!batch_has_ended(self) && owner->home.spins) {
-        engine_unlock(owner);
-        if (poll_before_sleeping(batch_has_ended, self))
-            return;
+    engine *owner = work->engine;
+    batch_wait own = {.base = {.lock = &owner->store.lock,
+                               .is_over = has_ended,
+                               .is_surely_over = has_surely_ended,
+                               .polls = owner->store.polls,
+                               .engine = owner,
+                               .can_end = batch_can_end,
+                               .can_give_up = batch_can_give_up,
+                               .find_job = may_carry ? find_carrier : NULL},
+                      .work = work};
+    work->wait = &own.base;
+    crew__engine_unlock(owner);
+    for (crew_status status; (status = crew__wait(&own.base)) != CREW_OK;) {
         engine_lock(owner);
+        if (status == CREW_DEADLOCK && !batch_has_ended(work) && list_is_empty(&work->running)) {
+            work->status = CREW_DEADLOCK;
+            wind_down(work, 0);
+        }
+        crew__engine_unlock(owner);
     }
-    if (batch_has_ended(self)) {
-        engine_unlock(owner);
-        return;
-    }
-    self->caller_sleeps = true;
-    engine_pin(owner);
-    engine_unlock(owner);
-    crew__begin_wait_on(owner, self->queue);
-    engine_lock(owner);
-    while (!batch_has_ended(self)) {
-        if (scheduler_clean_up(&owner->scheduler))
-            continue;
-        if (!is_nested)
-            crew__scheduler_wait(&owner->scheduler, &self->changed, NEVER);
-        else if (may_carry && nested_caller_may_carry(self))
-            carry_here(self, CARRIER_NESTED, 0);
-        else
-            stall_for_batch(self, owner, may_carry && !is_exhausted(self));
-    }
-    engine_unpin(owner);
-    engine_unlock(owner);
-    crew__end_wait_on(owner, self->queue);
 }
 
-/* Requires the lock, and releases it. */
-static void begin_batch(batch *self)
+static int count_possible_carriers(batch *work)
 {
-    crew_queue *queue = self->queue;
-    engine *owner = queue->engine;
-    const thread_state *thread = crew__this_thread();
+    size_t most_ranges = crew__ranges_init(&work->ranges);
+    int most = work->engine->thread_count; /* so that every slot is below that */
+    if (work->width > 0 && work->width < most)
+        most = work->width;
+    return most_ranges < (size_t)most ? (int)most_ranges : most;
+}
+
+/* It unlocks. */
+static void run_admitted_batch(batch *work, thread_state *thread, bool is_nested)
+{
+    crew_queue *queue = work->queue;
+    engine_check_timers(work->engine);
+    crew__queue_collect(queue);
     int lent = permits_held(thread->innermost, queue);
-    bool is_worker = worker_of(thread, &owner->scheduler) != NULL;
-    bool is_nested = crew__inside_engine(owner);
-    bool may_carry = is_worker || (is_nested && self->any_caller_works);
-    scheduler_check_timers(&owner->scheduler);
-    queue_gather(queue);
-    bool outsider_carries = !is_nested && self->any_caller_works && !queue_first_job(queue) &&
-                            queue_may_start(queue, ticket_job(&self->ticket), 0);
-    self->caller_is_extra = !is_worker && (lent > 0 || may_carry || outsider_carries);
-    self->started = self->count;
-    stop_scope_init(&self->stop, &queue->stop, NULL, false);
-    self->stop.lateness = lateness_of_work(owner);
-    make_carriers(self);
-
-    if (lent > 0)
-        carry_here(self, CARRIER_LENDER, lent);
-    else if (outsider_carries)
-        carry_here(self, CARRIER_OUTSIDE, 0);
-    else if (may_carry && nested_caller_may_carry(self))
-        carry_here(self, CARRIER_NESTED, 0);
-    await_end_of_batch(self, owner, is_nested, may_carry);
+    bool outsider_carries = !is_nested && work->any_caller_works && !queue_first_job(queue) &&
+                            queue_may_start(queue, ticket_job(&work->ticket), 0);
+    work->stop.requests_before = sync_peek(&queue->stop_requests);
+    work->most_carriers = count_possible_carriers(work);
+    make_carriers(work);
+    if (lent > 0 || outsider_carries)
+        carry_unlocking(work, thread, lent > 0 ? CARRIER_LENDER : CARRIER_OUTSIDE, lent);
+    if (batch_has_ended(work))
+        crew__engine_unlock(work->engine);
+    else
+        await_end_of_batch(
+            work, is_nested && (work->any_caller_works || worker_of(thread, work->engine) != NULL));
 }
 
-/* The hook for CREW_CANCEL_WITH_CALLER. It may come before the batch begins, or after it ends. */
-static void stop_batch_with_caller(void *a_batch, list *more)
+/* Requires no lock. It may come before the batch begins, or after it has ended. */
+static void on_batch_caller_stopped(void *a_batch, list *more)
 {
-    batch *self = a_batch;
-    engine *owner = self->engine;
+    batch *work = a_batch;
+    engine *owner = work->engine;
     engine_lock(owner);
-    if (!batch_has_ended(self)) {
-        stop_request(&self->stop, STOP_CANCELLED, more);
-        if (self->ticket.jobs > 0)
-            wind_down(self, 0);
+    if (!batch_has_ended(work)) {
+        crew__stop_request(&work->stop,
+                           work->stops_with_caller ? STOP_CANCELLED : STOP_CALLER_ASKED, more);
+        if (work->stops_with_caller && work->ticket.jobs > 0)
+            wind_down(work, 0);
     }
-    engine_unlock(owner);
+    crew__engine_unlock(owner);
 }
 
-static crew_status admit_batch(batch *self)
+static crew_status admit_batch(batch *work)
 {
-    crew_queue *queue = self->queue;
-    if (queue_is_paced(queue) && !self->ignores_pacer)
+    crew_queue *queue = work->queue;
+    if (queue->rate.per_second > 0 && !work->ignores_rate)
         return CREW_INVALID;
-    if (queue_is_closed(queue)) {
-        crew__queue_count_refusal(queue);
+    if (crew__queue_refuses(queue)) {
+        crew__count_refusal(queue);
         return CREW_CLOSED;
     }
-    return sync_peek(&self->stop.reasons) ? CREW_CANCELLED : CREW_OK;
+    return work->stops_with_caller && sync_load(&work->stop.reasons) ? CREW_CANCELLED : CREW_OK;
 }
 
-static crew_status run_admitted(batch *self)
+crew_status crew__batch_run(batch *work)
 {
-    engine_lock(self->engine);
-    crew_status status = admit_batch(self);
-    if (status != CREW_OK || self->count == 0) {
-        engine_unlock(self->engine);
-        return status;
-    }
-    begin_batch(self);
-    return self->status;
-}
-
-crew_status crew__batch_run(batch *self)
-{
-    self->engine = self->queue->engine;
-    ticket_init(&self->ticket, self->queue, 1, carry_on_worker, cancel_waiting_carriers);
-    if (!sync_cond_init(&self->changed))
-        return CREW_SYSTEM;
+    thread_state *thread = crew__this_thread();
+    engine *owner = work->engine = work->queue->engine;
+    work->caller = thread;
+    work->float_modes = crew__float_modes();
+    work->stop.queue = work->queue;
+    crew__ticket_init(&work->ticket, work->queue, 1, start_carrier, cancel_waiting_carriers);
     /* Once the batch has ended the pool may be destroyed, and this may still need its lock. */
-    bool is_outside = !crew__inside_engine(self->engine);
-    if (is_outside)
-        crew__store_retain(engine_records(self->engine));
-    stop_scope *callers = self->stops_with_caller ? calling_scope() : NULL;
+    bool is_nested = crew__is_inside(owner);
+    if (!is_nested)
+        engine_retain(owner);
     interrupter link;
-    crew_status status =
-        callers ? crew__interrupter_begin(&link, callers, stop_batch_with_caller, self) : CREW_OK;
-    if (status == CREW_OK) {
-        status = run_admitted(self);
-        if (callers)
-            crew__interrupter_end(&link, false);
+    crew__nest_scope(&link, &work->stop, on_batch_caller_stopped, work);
+
+    engine_lock(owner);
+    crew_status status = admit_batch(work);
+    if (status == CREW_OK && work->ranges.count > 0) {
+        run_admitted_batch(work, thread, is_nested);
+        status = work->status;
+    } else {
+        crew__engine_unlock(owner);
     }
-    if (is_outside)
-        crew__store_release(engine_records(self->engine));
-    sync_cond_destroy(&self->changed);
+
+    crew__unnest_scope(&link, status == CREW_CANCELLED || stop_was_seen(&work->stop));
+    if (!is_nested)
+        crew__future_store_release(&owner->store);
     return status;
 }

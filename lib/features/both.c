@@ -10,7 +10,8 @@
  *    Offers are under the scope's own mutex. A ticket in the queue brings idle workers to them.
  * 3. A thief takes the oldest offer, and opens a scope of its own for it.
  * 4. An owner whose half was stolen takes only offers that descend from that half, and otherwise
- *    sleeps. So no unrelated code runs under its caller's locks.
+ *    sleeps. So no unrelated code runs under its caller's locks. Each of those costs stack that a
+ *    single thread would not have needed, so an owner that is deep in them only sleeps.
  *
  * Rejected: offering only the oldest half. It is a little faster, but an owner that is inside a
  * slow leaf cannot offer more, so a chain of slow leaves ran one at a time.
@@ -20,9 +21,6 @@
  *
  * Every steal is made under the engine's lock, which comes before a scope's. */
 #include "features/batch.h"
-#include "queue/run.h"
-#include "wait/blind.h"
-#include "wait/deadlock.h"
 
 enum { LEAST_OFFERS = 4 };
 
@@ -32,10 +30,10 @@ typedef struct half {
     struct half *older; /* while it is private */
 
     /* Set once it is offered. */
-    list_node in_offers; /* these two are under its scope's lock */
-    bool is_stolen;
-    bool is_done; /* these two are under the engine's */
-    int stalls;   /* of its thief */
+    list_node in_offers; /* under its scope's lock */
+    bool is_stolen;      /* under its scope's lock */
+    bool is_done;        /* under the engine's lock */
+    int blocked_thieves; /* under the engine's lock */
 } half;
 
 typedef struct split_scope {
@@ -46,11 +44,15 @@ typedef struct split_scope {
     /* Constant. */
     unsigned fork_count;
     crew_queue *queue;
-    stop_scope *stop; /* these two are those of the work that began the splitting */
-    job *job;
+    struct origin {
+        stop_scope *stop;
+        job *job;
+        uint64_t float_modes;
+    } origin;                   /* of the work that began the splitting */
     half *stolen;               /* the half that it was opened for, or NULL */
     struct split_scope *victim; /* the scope of that half */
     size_t depth;               /* in the tree of victims */
+    size_t take_backs_left;     /* how many more may nest on this thread */
     bool is_shared;             /* false if the system had no lock for it: then it offers nothing */
 
     sync_mutex lock; /* guards the next three */
@@ -60,118 +62,121 @@ typedef struct split_scope {
 
     /* Under the engine's lock. */
     ticket ticket;
-    half *awaited; /* while it is among the queue's robbed */
-    list_node in_robbed;
-    sync_cond changed;  /* that half is done, or has new offers below it */
-    sync_word has_news; /* the same, for polling */
+    half *awaited;      /* the stolen half that the owner waits for, or NULL */
+    sync_word has_news; /* that half is done, or has new offers below it. The owner polls this */
+    watchers owner;
 } split_scope;
 
 static void steal_on_worker(ticket *listed, thread_state *thread);
 
-static void open_scope(split_scope *self, crew_queue *queue, stop_scope *stop, job *origin)
+/* A take-back needs under 1 KiB, and those on a worker may use a sixteenth of its stack. */
+static size_t most_take_backs(const thread_state *thread)
 {
-    self->is_shared = sync_cond_init(&self->changed);
-    if (self->is_shared && !(self->is_shared = sync_mutex_init(&self->lock)))
-        sync_cond_destroy(&self->changed);
-    self->newest_private = NULL;
-    sync_init(&self->wants_offers, self->is_shared ? 1U : 0U);
-    self->fork_count = crew__fork_count;
-    self->queue = queue;
-    self->stop = stop;
-    self->job = origin;
-    self->offers = (list){0};
-    self->offer_count = 0;
-    self->is_listed = false;
-    self->stolen = NULL;
-    self->victim = NULL;
-    self->depth = 0;
-    self->awaited = NULL;
-    sync_init(&self->has_news, 0);
-    ticket_init(&self->ticket, queue, 1, steal_on_worker, NULL);
+    enum { ON_UNKNOWN_STACK = 32, STACK_BYTES_FOR_EACH = 16 * 1024 };
+    const worker *own = thread->worker;
+    return own ? own->engine->thread_settings.stack_size / STACK_BYTES_FOR_EACH : ON_UNKNOWN_STACK;
+}
+
+static void open_split_scope(split_scope *scope, crew_queue *queue, struct origin origin)
+{
+    scope->is_shared = sync_mutex_init(&scope->lock);
+    scope->newest_private = NULL;
+    sync_init(&scope->wants_offers, scope->is_shared ? 1U : 0U);
+    scope->fork_count = crew__fork_count;
+    scope->queue = queue;
+    scope->origin = origin;
+    scope->offers = (list){0};
+    scope->offer_count = 0;
+    scope->is_listed = false;
+    scope->stolen = NULL;
+    scope->victim = NULL;
+    scope->depth = 0;
+    scope->awaited = NULL;
+    sync_init(&scope->has_news, 0);
+    scope->owner.first = NULL;
+    crew__ticket_init(&scope->ticket, queue, 1, steal_on_worker, NULL);
 }
 
 /* For the scope's owner. Requires the engine's lock, without which no thief changes `is_listed`. */
-static void unlist_scope(split_scope *self)
+static void unlist_scope(split_scope *scope)
 {
-    if (self->is_listed)
-        list_remove(&self->queue->offers, &ticket_job(&self->ticket)->link);
-    self->is_listed = false;
-    queue_reschedule(self->queue);
+    if (scope->is_listed)
+        list_remove(&scope->queue->behind, &ticket_job(&scope->ticket)->link);
+    scope->is_listed = false;
+    queue_reschedule(scope->queue);
 }
 
-static void close_scope(split_scope *self)
+static void close_split_scope(split_scope *scope)
 {
-    if (self->is_shared) {
-        sync_mutex_destroy(&self->lock);
-        sync_cond_destroy(&self->changed);
-    }
+    if (scope->is_shared)
+        sync_mutex_destroy(&scope->lock);
 }
 
-static bool descends_from(const split_scope *self, const split_scope *robbed)
+static bool descends_from(const split_scope *scope, const split_scope *robbed)
 {
-    while (self->depth > robbed->depth + 1)
-        self = self->victim;
-    return self->stolen == robbed->awaited;
+    while (scope->depth > robbed->depth + 1)
+        scope = scope->victim;
+    return scope->stolen == robbed->awaited;
 }
 
 /* Requires the engine's lock. */
 static void wake_owner(split_scope *robbed)
 {
     sync_store_relaxed(&robbed->has_news, 1);
-    sync_broadcast(&robbed->changed);
+    crew__watchers_take(&robbed->owner, NULL, &robbed->queue->engine->wakeups);
 }
 
 /* An owner sleeps only while no scope below its half is listed, so it must hear of each new one. */
-static void list_scope(split_scope *self)
+static void list_scope(split_scope *scope)
 {
-    crew_queue *queue = self->queue;
+    crew_queue *queue = scope->queue;
     engine_lock(queue->engine);
-    list_append(&queue->offers, &ticket_job(&self->ticket)->link);
+    list_append(&queue->behind, &ticket_job(&scope->ticket)->link);
     queue_reschedule(queue);
-    for (list_node *node = queue->robbed.first; node; node = node->next)
-        if (descends_from(self, CONTAINER_OF(node, split_scope, in_robbed)))
-            wake_owner(CONTAINER_OF(node, split_scope, in_robbed));
-    engine_unlock(queue->engine);
+    for (const split_scope *thief = scope; thief->victim; thief = thief->victim)
+        if (thief->victim->awaited == thief->stolen && thief->victim->take_backs_left > 0)
+            wake_owner(thief->victim);
+    crew__engine_unlock(queue->engine);
 }
 
 /* Requires the scope's lock. */
-static void count_offers(split_scope *self, int change)
+static void count_offers(split_scope *scope, int change)
 {
-    self->offer_count += change;
-    uint32_t wanted = self->offer_count < LEAST_OFFERS;
-    if (wanted != sync_peek(&self->wants_offers))
-        sync_store_relaxed(&self->wants_offers, wanted);
+    scope->offer_count += change;
+    uint32_t wanted = scope->offer_count < LEAST_OFFERS;
+    if (wanted != sync_peek(&scope->wants_offers))
+        sync_store_relaxed(&scope->wants_offers, wanted);
 }
 
-static __attribute__((noinline)) void offer_private_halves(split_scope *self)
+static __attribute__((noinline)) void offer_private_halves(split_scope *scope)
 {
-    if (!self->newest_private || engine_is_inherited(self->queue->engine))
+    if (!scope->newest_private || engine_is_inherited(scope->queue->engine))
         return;
     list fresh = {0};
     int count = 0;
-    for (half *next = self->newest_private; next; next = next->older, count++) {
+    for (half *next = scope->newest_private; next; next = next->older, count++) {
         next->is_stolen = next->is_done = false;
-        next->stalls = 0;
+        next->blocked_thieves = 0;
         list_prepend(&fresh, &next->in_offers);
     }
-    self->newest_private = NULL;
+    scope->newest_private = NULL;
 
-    sync_lock(&self->lock);
-    list_splice(&self->offers, &fresh);
-    count_offers(self, count);
+    sync_lock(&scope->lock);
+    list_splice(&scope->offers, &fresh);
+    count_offers(scope, count);
 
-    bool was_listed = self->is_listed;
-    self->is_listed = true;
-    sync_unlock(&self->lock);
+    bool was_listed = scope->is_listed;
+    scope->is_listed = true;
+    sync_unlock(&scope->lock);
     if (!was_listed)
-        list_scope(self);
+        list_scope(scope);
 }
 
 /* Takes the oldest offer of a listed scope, and opens `own` for it. False if there is none.
  * Requires the engine's lock. The caller then reschedules. */
 static bool take_offer(split_scope *victim, split_scope *own)
 {
-    list *listed = &victim->queue->offers;
+    list *listed = &victim->queue->behind;
     list_remove(listed, &ticket_job(&victim->ticket)->link);
     sync_lock(&victim->lock);
     list_node *oldest = list_pop(&victim->offers);
@@ -185,31 +190,30 @@ static bool take_offer(split_scope *victim, split_scope *own)
     sync_unlock(&victim->lock);
     if (!oldest)
         return false;
-    open_scope(own, victim->queue, victim->stop, victim->job);
+    open_split_scope(own, victim->queue, victim->origin);
     own->stolen = CONTAINER_OF(oldest, half, in_offers);
     own->victim = victim;
     own->depth = victim->depth + 1;
     return true;
 }
 
-/* Runs the half that `own` was opened for. Requires the engine's lock, and releases it meanwhile.
- * The victim may return, and the queue be gone, once that is released again. */
-static void run_stolen(split_scope *own, thread_state *thread, int lent)
+/* Runs the half that `own` was opened for. Requires the engine's lock.
+ * WARNING: the victim may return, and the queue be gone, once that is released again. */
+static void run_stolen_unlocking(split_scope *own, thread_state *thread, int lent)
 {
     half *stolen = own->stolen;
     run thief;
-    run_enter(&thief, own->queue, thread, 1, lent, own->stop);
-    thief.frame.job = own->job;
-    thief.frame.splits = own;
-    thief.frame.shared_stalls = &stolen->stalls;
-    run_unlock(&thief);
+    crew__run_enter(&thief, own->queue, thread, lent, own->origin.stop);
+    thief.frame.job = own->origin.job;
+    thief.frame.offers = &own->ticket;
+    thief.frame.blocked_threads = &stolen->blocked_thieves;
+    crew__run_unlock(&thief, own->origin.float_modes);
 
     stolen->fn(stolen->arg);
-    exit_if_forked(thief.frame.engine);
 
-    run_leave(&thief);
+    crew__run_leave(&thief, NULL, CREW_OK);
     unlist_scope(own);
-    close_scope(own);
+    close_split_scope(own);
     stolen->is_done = true;
     if (own->victim->awaited == stolen)
         wake_owner(own->victim);
@@ -220,24 +224,26 @@ static void steal_on_worker(ticket *listed, thread_state *thread)
     split_scope *victim = CONTAINER_OF(listed, split_scope, ticket);
     crew_queue *queue = victim->queue;
     split_scope own;
+    own.take_backs_left = most_take_backs(thread);
     if (take_offer(victim, &own))
-        run_stolen(&own, thread, 0);
+        run_stolen_unlocking(&own, thread, 0);
     else
         queue_reschedule(queue);
 }
 
-/* Runs one offer from below the awaited half. False if there is none. Requires the engine's lock,
- * and releases it meanwhile. */
-static bool take_work_back(split_scope *self)
+/* Runs one offer from below the awaited half. False if there is none. Requires the engine's lock.
+ */
+static bool take_work_back_unlocking(split_scope *scope)
 {
-    crew_queue *queue = self->queue;
+    crew_queue *queue = scope->queue;
     split_scope own;
-    for (list_node *node = queue->offers.first, *next; node; node = next) {
+    own.take_backs_left = scope->take_backs_left - 1;
+    for (list_node *node = queue->behind.first, *next; node; node = next) {
         next = node->next;
         split_scope *listed = CONTAINER_OF(node, split_scope, ticket.base.base.link);
-        if (descends_from(listed, self) && take_offer(listed, &own)) {
+        if (descends_from(listed, scope) && take_offer(listed, &own)) {
             thread_state *thread = crew__this_thread();
-            run_stolen(&own, thread, permits_held(thread->innermost, queue));
+            run_stolen_unlocking(&own, thread, permits_held(thread->innermost, queue));
             return true;
         }
     }
@@ -245,59 +251,66 @@ static bool take_work_back(split_scope *self)
     return false;
 }
 
-static bool scope_has_news(const void *scope)
+typedef struct owner_wait {
+    wait base;
+    const split_scope *scope;
+} owner_wait;
+
+static bool surely_has_news(const void *waiting)
 {
-    return sync_load_relaxed(&((const split_scope *)scope)->has_news);
+    return sync_load_relaxed(&((const owner_wait *)waiting)->scope->has_news);
 }
 
-static bool thief_can_move(const stall *wait) { return ((const half *)wait->subject)->stalls == 0; }
+static bool has_news(wait *waiting) { return surely_has_news(waiting); }
 
-/* Requires the engine's lock, and releases it meanwhile. */
-static void await_news(split_scope *self, engine *owner)
+static bool thief_can_move(wait *waiting)
 {
-    sync_store_relaxed(&self->has_news, 0);
-    list_append(&self->queue->robbed, &self->in_robbed);
-    if (owner->home.spins) {
-        engine_unlock(owner);
-        poll_before_sleeping(scope_has_news, self);
-        engine_lock(owner);
-    }
-    while (!sync_peek(&self->has_news)) {
-        stall stalled = {.sleeper.cond = &self->changed,
-                         .can_end = thief_can_move,
-                         .can_give_up = crew__never_gives_up,
-                         .subject = self->awaited};
-        crew__stall(owner, &stalled);
-    }
-    list_remove(&self->queue->robbed, &self->in_robbed);
+    return has_news(waiting) || ((owner_wait *)waiting)->scope->awaited->blocked_thieves == 0;
 }
 
-static __attribute__((noinline)) void await_stolen(split_scope *self, half *stolen)
+/* Requires the engine's lock. It is not inlined, so that a take-back does not keep its stack. */
+static __attribute__((noinline)) void await_news_unlocking(split_scope *scope)
 {
-    engine *owner = self->queue->engine;
-    crew__begin_wait_on(owner, self->queue);
+    engine *owner = scope->queue->engine;
+    owner_wait own = {.base = {.lock = &owner->store.lock,
+                               .waiters = &scope->owner,
+                               .is_over = has_news,
+                               .is_surely_over = surely_has_news,
+                               .polls = owner->store.polls,
+                               .cannot_fail = true,
+                               .engine = owner,
+                               .can_end = thief_can_move},
+                      .scope = scope};
+    sync_store_relaxed(&scope->has_news, 0);
+    crew__engine_unlock(owner);
+    crew__wait(&own.base);
     engine_lock(owner);
-    self->awaited = stolen;
+}
+
+static __attribute__((noinline)) void await_stolen(split_scope *scope, half *stolen)
+{
+    engine *owner = scope->queue->engine;
+    engine_lock(owner);
+    scope->awaited = stolen;
     while (!stolen->is_done)
-        if (!take_work_back(self))
-            await_news(self, owner);
-    self->awaited = NULL;
-    engine_unlock(owner);
-    crew__end_wait_on(owner, self->queue);
+        if (scope->take_backs_left == 0 || !take_work_back_unlocking(scope))
+            await_news_unlocking(scope);
+    scope->awaited = NULL;
+    crew__engine_unlock(owner);
 }
 
 /* True if nobody took it, and so the owner must run it. */
-static __attribute__((noinline)) bool reclaim_offered(split_scope *self, half *offered)
+static __attribute__((noinline)) bool reclaim_offered(split_scope *scope, half *offered)
 {
-    sync_lock(&self->lock);
+    sync_lock(&scope->lock);
     bool is_stolen = offered->is_stolen;
     if (!is_stolen) {
-        list_remove(&self->offers, &offered->in_offers);
-        count_offers(self, -1);
+        list_remove(&scope->offers, &offered->in_offers);
+        count_offers(scope, -1);
     }
-    sync_unlock(&self->lock);
+    sync_unlock(&scope->lock);
     if (is_stolen)
-        await_stolen(self, offered);
+        await_stolen(scope, offered);
     return !is_stolen;
 }
 
@@ -313,8 +326,7 @@ static ALWAYS_INLINE void split(split_scope *scope, crew_task_fn first, void *fi
     if (UNLIKELY(sync_load_relaxed(&scope->wants_offers)))
         offer_private_halves(scope);
     first(first_arg);
-    if (UNLIKELY(scope->fork_count != crew__fork_count))
-        crew__exit_child();
+    exit_if_forked(scope->fork_count);
     if (UNLIKELY(scope->newest_private != &own)) {
         if (!reclaim_offered(scope, &own))
             return;
@@ -339,52 +351,52 @@ static void split_in_new_scope(crew_queue *queue, const frame *caller, post firs
 {
     thread_state *thread = crew__this_thread();
     split_scope scope;
-    open_scope(&scope, queue, caller->stop, caller->job);
+    scope.take_backs_left = most_take_backs(thread);
+    open_split_scope(&scope, queue,
+                     (struct origin){caller->stop, caller->job, crew__float_modes()});
     frame working = {.engine = queue->engine,
                      .queue = queue,
                      .job = caller->job,
                      .stop = caller->stop,
-                     .splits = &scope,
+                     .offers = &scope.ticket,
                      .permits_to_lend = permits_held(thread->innermost, queue),
                      .role = FRAME_WORK};
     frame_enter(thread, &working);
     split(&scope, first.fn, first.arg, second.fn, second.arg);
-    exit_if_forked(queue->engine);
+    exit_if_forked(scope.fork_count);
     frame_leave(thread, &working);
     if (scope.is_shared) {
         engine_lock(queue->engine);
         unlist_scope(&scope);
-        engine_unlock(queue->engine);
+        crew__engine_unlock(queue->engine);
     }
-    close_scope(&scope);
+    close_split_scope(&scope);
 }
 
-static void split_in_turn(batch *turn, size_t begin, size_t end, int slot)
+static void split_in_turn(batch *turn, range claimed, int slot)
 {
-    (void)begin;
-    (void)end;
+    (void)claimed;
     (void)slot;
-    outermost_split *self = (outermost_split *)turn;
-    self->has_run = true;
-    split_in_new_scope(turn->queue, self->caller ? self->caller : crew__this_thread()->innermost,
-                       self->first, self->second);
+    outermost_split *call = (outermost_split *)turn;
+    call->has_run = true;
+    split_in_new_scope(turn->queue, call->caller ? call->caller : crew__this_thread()->innermost,
+                       call->first, call->second);
 }
 
 static __attribute__((noinline)) crew_status split_from_outside(crew_queue *queue, post first,
                                                                 post second)
 {
-    outermost_split self = {.turn = {.queue = queue,
-                                     .count = 1,
-                                     .grain = 1,
+    outermost_split call = {.turn = {.queue = queue,
                                      .any_caller_works = true,
-                                     .ignores_pacer = true,
+                                     .ignores_rate = true,
                                      .run = split_in_turn,
-                                     .context = first.arg},
+                                     .context = first.arg,
+                                     .ranges = {.count = 1, .grain = 1}},
                             .first = first,
                             .second = second,
-                            .caller = innermost_work(crew__this_thread())};
-    crew_status status = crew__batch_run(&self.turn);
-    return self.has_run ? CREW_OK : status;
+                            .caller = crew__innermost_work()};
+    crew_status status = crew__batch_run(&call.turn);
+    return call.has_run ? CREW_OK : status;
 }
 
 static __attribute__((noinline)) crew_status split_outermost(crew_queue *queue, crew_task_fn first,
@@ -394,7 +406,7 @@ static __attribute__((noinline)) crew_status split_outermost(crew_queue *queue, 
     if (!first || !second)
         return CREW_INVALID;
     const thread_state *thread = crew__this_thread();
-    const frame *caller = innermost_work(thread);
+    const frame *caller = crew__innermost_work();
     if (!queue && caller)
         queue = caller->queue;
     if (queue && engine_is_inherited(queue->engine))
@@ -415,8 +427,8 @@ crew_status crew_both(crew_queue *queue, crew_task_fn first, void *first_arg, cr
                       void *second_arg)
 {
     const frame *at = crew__this_thread()->innermost;
-    if (UNLIKELY(!at || !at->splits || (queue && queue != at->queue) || !first || !second))
+    if (UNLIKELY(!at || !at->offers || (queue && queue != at->queue) || !first || !second))
         return split_outermost(queue, first, first_arg, second, second_arg);
-    split(at->splits, first, first_arg, second, second_arg);
+    split(CONTAINER_OF(at->offers, split_scope, ticket), first, first_arg, second, second_arg);
     return CREW_OK;
 }

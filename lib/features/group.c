@@ -2,155 +2,141 @@
  *
  * It belongs to no engine, so it cannot cancel them all in one step. Instead each job checks the
  * set's flag as it starts, and the canceller then visits the members one by one. */
-#include "features/group.h"
-
-#include "base/allocator.h"
-#include "future/promise.h"
-#include "queue/cancel.h"
-#include "queue/cleanup.h"
-#include "queue/settle.h"
-#include "wait/blind.h"
-#include "wait/deadlock.h"
-#include "wait/help.h"
-#include "wait/interrupt.h"
-#include "wait/liveness.h"
+#include "core/wait.h"
 
 struct crew_group {
-    future_set set;
+    future_set set;           /* first, so that a submit can take a group for its set */
     set_cursor cancel_cursor; /* of set.on_cancelled; under the set's lock */
 
     /* With CREW_CANCEL_WITH_CALLER. The hook holds no reference to the set, so that a long job can
      * make and release any number of groups. It only keeps this struct allocated. */
     stop_hook caller_hook;
-    engine *caller_engine; /* constant; its store is retained. Or NULL */
+    engine *caller_engine; /* constant; a reference, or NULL */
     sync_word owners;      /* of the struct: the set's references as one, and the hook */
-
-    /* Constant. */
-    unsigned fork_count;
-    crew_deadline stop_by;
 };
 
 static const crew_allocator system_allocator = {0};
 
-static crew_group *group_of(future_set *set) { return CONTAINER_OF(set, crew_group, set); }
-
-static crew_status group_check(const crew_group *self)
+static crew_status group_check(const crew_group *group)
 {
-    if (!self)
-        return CREW_INVALID;
-    report_if_poisoned(self);
-    return self->fork_count == crew__fork_count ? CREW_OK : CREW_FORKED;
+    return set_check((const future_set *)group);
 }
 
-crew_status crew__group_enrol(crew_group *self, crew_deadline *stop_by, future_set **set)
+static void drop_owner(crew_group *group)
 {
-    if (time_of(self->stop_by) < time_of(*stop_by))
-        *stop_by = self->stop_by;
-    *set = &self->set;
-    return group_check(self);
-}
-
-static void drop_owner(crew_group *self)
-{
-    if (sync_sub(&self->owners, 1) != 1)
+    if (sync_sub(&group->owners, 1) != 1)
         return;
-    if (self->caller_engine)
-        crew__store_release(engine_records(self->caller_engine));
-    sync_mutex_destroy(&self->set.lock);
-    crew__dealloc(&system_allocator, self);
+    if (group->caller_engine)
+        crew__future_store_release(&group->caller_engine->store);
+    sync_mutex_destroy(&group->set.lock);
+    crew__dealloc(&system_allocator, group);
 }
 
 static void on_group_unreferenced(callback *call, list *more)
 {
     (void)more;
-    crew_group *self = group_of(CONTAINER_OF(call, future_set, on_unreferenced));
-    crew_release(self->set.first_failure);
-    if (self->caller_engine) {
-        engine_lock(self->caller_engine);
-        bool removed = stop_hook_remove(&self->caller_hook);
-        engine_unlock(self->caller_engine);
-        if (removed)
-            sync_sub(&self->owners, 1);
+    crew_group *group = CONTAINER_OF(call, crew_group, set.on_unreferenced);
+    crew_release(group->set.first_failure);
+    if (group->caller_engine) {
+        engine_lock(group->caller_engine);
+        bool is_removed = crew__stop_hook_remove(&group->caller_hook);
+        crew__engine_unlock(group->caller_engine);
+        if (is_removed)
+            sync_sub(&group->owners, 1);
     }
-    drop_owner(self);
+    drop_owner(group);
 }
 
 /* A call keeps the group alive, because the group's own job may release the last handle. */
-static void lock_and_ref(crew_group *self)
+static void lock_and_ref(future_set *set)
 {
-    sync_lock(&self->set.lock);
-    self->set.references++;
+    sync_lock(&set->lock);
+    set->references++;
 }
 
-static void unref_and_unlock(crew_group *self)
+static void unref_and_unlock(future_set *set)
 {
     list callbacks = {0};
-    crew__set_unref(&self->set, &callbacks);
-    sync_unlock(&self->set.lock);
-    callbacks_run(callbacks);
+    crew__set_unref(set, &callbacks);
+    sync_unlock(&set->lock);
+    crew__run_callbacks(callbacks);
+}
+
+/* Moves the cursor to the next member, pins that, and swaps the set's lock for that of its engine.
+ * NULL, with the set still locked, if there is none. */
+static job *visit_next_member(future_set *set, set_cursor *cursor)
+{
+    set_member *next = crew__set_next(set, cursor);
+    if (!next)
+        return NULL;
+    crew_future *member = next->future;
+    cursor->visited = &next->node;
+    future_pin(member);
+    engine_pin(engine_of(member));
+    sync_unlock(&set->lock);
+    engine_lock(engine_of(member));
+    return job_of_future(member);
+}
+
+static void end_visit(future_set *set, job *member)
+{
+    engine *owner = engine_of(&member->future);
+    crew__engine_unpin(owner);
+    crew__job_unpin(owner, member);
+    crew__unlock_after_drops(owner);
+    sync_lock(&set->lock);
 }
 
 /* ---- Cancelling ---- */
 
-/* Pins a member's record and its engine, and swaps the set's lock for the engine's. */
-static engine *lock_member(future_set *set, job *member)
-{
-    engine *owner = engine_of(&member->future);
-    future_pin(&member->future);
-    engine_pin(owner);
-    sync_unlock(&set->lock);
-    engine_lock(owner);
-    return owner;
-}
-
 /* Cancels the members after the cursor. It stops early, and returns false, when a running one has
- * put hooks on `hooks`. Requires the set's lock, and releases it meanwhile. */
-static bool cancel_members(future_set *set, set_cursor *cursor, list *hooks)
+ * put hooks on `hooks`. Requires the set's lock. */
+static bool cancel_members_unlocking(future_set *set, set_cursor *cursor, list *hooks)
 {
     list own_hooks = {0};
-    for (set_member *next;
-         list_is_empty(&own_hooks) && (next = crew__set_visit_next(set, cursor));) {
-        job *member = job_of_future(next->future);
-        engine *owner = lock_member(set, member);
+    for (job *member; list_is_empty(&own_hooks) && (member = visit_next_member(set, cursor));) {
         crew__job_cancel(member, &own_hooks);
-        crew__job_drop_pins(owner, member);
-        crew__unlock_after_drops(owner);
-        sync_lock(&set->lock);
+        end_visit(set, member);
     }
-    bool finished = list_is_empty(&own_hooks);
+    bool is_done = list_is_empty(&own_hooks);
     list_splice(hooks, &own_hooks);
-    return finished;
+    return is_done;
 }
 
 /* A hook may cancel a nested group. It runs after this has returned, so nesting needs no stack. */
 static void on_group_cancelled(callback *call, list *more)
 {
-    crew_group *self = group_of(CONTAINER_OF(call, future_set, on_cancelled));
-    sync_lock(&self->set.lock);
-    if (cancel_members(&self->set, &self->cancel_cursor, more))
-        crew__set_unref(&self->set, more);
+    crew_group *group = CONTAINER_OF(call, crew_group, set.on_cancelled);
+    sync_lock(&group->set.lock);
+    if (cancel_members_unlocking(&group->set, &group->cancel_cursor, more))
+        crew__set_unref(&group->set, more);
     else
         list_append(more, &call->node);
-    sync_unlock(&self->set.lock);
+    sync_unlock(&group->set.lock);
+}
+
+/* Another thread may have begun, and this must not return before the work is done. */
+static void cancel_set_unlocking(future_set *set)
+{
+    list callbacks = {0};
+    crew__set_cancel(set, &callbacks);
+    set_cursor own = {0};
+    list_append(&set->cursors, &own.node);
+    while (!list_is_empty(&callbacks) || !cancel_members_unlocking(set, &own, &callbacks)) {
+        sync_unlock(&set->lock);
+        crew__run_callbacks(list_take_all(&callbacks));
+        sync_lock(&set->lock);
+    }
+    list_remove(&set->cursors, &own.node);
 }
 
 void crew_group_cancel(crew_group *group)
 {
     if (group_check(group) != CREW_OK)
         return;
-    list callbacks = {0};
-    lock_and_ref(group);
-    crew__set_cancel(&group->set, &callbacks);
-    /* Another thread may have begun, and this call must not return before the work is done. */
-    set_cursor own = {0};
-    list_append(&group->set.cursors, &own.node);
-    while (!list_is_empty(&callbacks) || !cancel_members(&group->set, &own, &callbacks)) {
-        sync_unlock(&group->set.lock);
-        callbacks_run(list_take_all(&callbacks));
-        sync_lock(&group->set.lock);
-    }
-    list_remove(&group->set.cursors, &own.node);
-    unref_and_unlock(group);
+    lock_and_ref(&group->set);
+    cancel_set_unlocking(&group->set);
+    unref_and_unlock(&group->set);
 }
 
 bool crew_group_is_cancelled(const crew_group *group)
@@ -158,27 +144,27 @@ bool crew_group_is_cancelled(const crew_group *group)
     return group_check(group) == CREW_OK && set_is_cancelled(&group->set);
 }
 
-static void on_caller_stopped(callback *hook, list *more)
+static void cancel_with_caller(callback *hook, list *more)
 {
-    crew_group *self = CONTAINER_OF(hook, crew_group, caller_hook.callback);
-    sync_lock(&self->set.lock);
-    if (self->caller_hook.was_requested && self->set.references > 0)
-        crew__set_cancel(&self->set, more);
-    sync_unlock(&self->set.lock);
-    drop_owner(self);
+    crew_group *group = CONTAINER_OF(hook, crew_group, caller_hook.callback);
+    sync_lock(&group->set.lock);
+    if (group->caller_hook.was_requested && group->set.references > 0)
+        crew__set_cancel(&group->set, more);
+    sync_unlock(&group->set.lock);
+    drop_owner(group);
 }
 
-static void tie_to_caller(crew_group *self, stop_scope *scope)
+static void tie_to_caller(crew_group *group, stop_scope *scope)
 {
-    engine *owner = self->caller_engine = engine_of_scope(scope);
-    crew__store_retain(engine_records(owner));
-    sync_init(&self->owners, 2);
+    engine *owner = group->caller_engine = scope->queue->engine;
+    engine_retain(owner);
+    sync_init(&group->owners, 2);
     engine_lock(owner);
-    bool added = stop_hook_add(scope, &self->caller_hook);
-    engine_unlock(owner);
-    if (!added) {
-        sync_sub(&self->owners, 1);
-        crew_group_cancel(self);
+    bool is_added = crew__stop_hook_add(scope, &group->caller_hook);
+    crew__engine_unlock(owner);
+    if (!is_added) {
+        sync_sub(&group->owners, 1);
+        crew_group_cancel(group);
     }
 }
 
@@ -194,30 +180,30 @@ crew_status crew_group_create_sized(const crew_group_options *options, size_t op
     if (!crew__read_options(&known, sizeof known, options, options_size) ||
         (known.flags & ~(size_t)(CREW_CANCEL_WITH_CALLER | CREW_KEEP_GOING)))
         return CREW_INVALID;
-    stop_scope *scope = known.flags & CREW_CANCEL_WITH_CALLER ? calling_scope() : NULL;
+    stop_scope *scope = known.flags & CREW_CANCEL_WITH_CALLER ? crew__calling_scope() : NULL;
 
-    crew_group *self = crew__watch_forks() ? crew__alloc(&system_allocator, sizeof *self) : NULL;
-    if (!self)
+    crew_group *made = crew__watch_forks() ? crew__alloc(&system_allocator, sizeof *made) : NULL;
+    if (!made)
         return CREW_NO_MEMORY;
-    *self = (crew_group){
+    *made = (crew_group){
         .set = {.failure_cancels = !(known.flags & CREW_KEEP_GOING),
+                .fork_count = crew__fork_count,
                 .serial = crew__next_serial(),
+                .stop_by = time_of(known.stop_by),
                 .references = 1,
                 .on_cancelled = {.run = on_group_cancelled, .goes_last = true},
                 .on_unreferenced = {.run = on_group_unreferenced, .goes_last = true}},
-        .caller_hook.callback.run = on_caller_stopped,
-        .fork_count = crew__fork_count,
-        .stop_by = known.stop_by,
+        .caller_hook.callback.run = cancel_with_caller,
     };
-    sync_init(&self->owners, 1);
-    list_append(&self->set.cursors, &self->cancel_cursor.node);
-    if (!sync_mutex_init(&self->set.lock)) {
-        crew__dealloc(&system_allocator, self);
+    sync_init(&made->owners, 1);
+    list_append(&made->set.cursors, &made->cancel_cursor.node);
+    if (!sync_mutex_init(&made->set.lock)) {
+        crew__dealloc(&system_allocator, made);
         return CREW_SYSTEM;
     }
     if (scope)
-        tie_to_caller(self, scope);
-    *group = self;
+        tie_to_caller(made, scope);
+    *group = made;
     return CREW_OK;
 }
 
@@ -226,161 +212,167 @@ void crew_group_release(crew_group *group)
     if (group_check(group) != CREW_OK)
         return;
     sync_lock(&group->set.lock);
-    unref_and_unlock(group);
+    unref_and_unlock(&group->set);
 }
 
 /* ---- Waiting ---- */
 
 typedef struct group_wait {
+    wait base;
     future_set *set;
     uint32_t emptyings_before;
-    bool helps;
-    bool must_help; /* under the engine's lock: the wait can end in no other way */
-    waiter waiter;  /* its state, under the set's lock, says whether it is still listed */
+    set_cursor refused; /* the members up to here could not be run at once */
 } group_wait;
 
-static bool group_has_emptied(const void *a_wait)
+static bool has_surely_emptied(const void *waiting)
 {
-    const group_wait *wait = a_wait;
-    return sync_load_relaxed(&wait->set->emptyings) != wait->emptyings_before;
+    const group_wait *own = waiting;
+    return sync_load(&own->set->emptyings) != own->emptyings_before;
 }
 
-/* A member that became pending during the sleep may be one that only this waiter can run. */
-static bool wake_to_help(const stall *self)
+static bool has_emptied(wait *waiting) { return has_surely_emptied(waiting); }
+
+static bool group_can_empty(wait *waiting)
 {
-    group_wait *wait = self->subject;
-    sync_lock(&wait->set->lock);
-    for (list_node *node = wait->set->members.first; node && !wait->must_help; node = node->next)
-        wait->must_help = crew__stall_could_help(self, member_of(node)->future);
-    sync_unlock(&wait->set->lock);
-    if (wait->must_help)
-        crew__waiter_nudge(&wait->waiter);
-    return wait->must_help;
+    return crew__set_can_empty(waiting->engine, ((group_wait *)waiting)->set) ||
+           has_emptied(waiting);
 }
 
-static bool group_can_empty(const stall *self)
+/* Step 1 looks at each member once, and at no more of a queue that has just refused one. Step 2
+ * looks at all. A member of this engine cannot leave while the engine is locked. */
+static job *find_member_to_help(wait *waiting, urgency why)
 {
-    group_wait *wait = self->subject;
-    sync_lock(&wait->set->lock);
-    bool was_empty = wait->waiter.link.state != WATCHER_LINKED;
-    sync_unlock(&wait->set->lock);
-    return was_empty || crew__set_can_empty(self->engine, wait->set) ||
-           (wait->helps && wake_to_help(self));
-}
-
-static bool runs_member_of(const future_set *set)
-{
-    for (const frame *at = crew__this_thread()->innermost; at; at = at->outer)
-        if (at->job && set_of(at->job) == set)
-            return true;
-    return false;
-}
-
-/* CREW_OK if it collected the waiter's wake. CREW_TIMEOUT also if it is time to help. */
-static crew_status sleep_until_empty(group_wait *self, crew_deadline deadline)
-{
-    engine *owner = innermost_engine(crew__this_thread());
-    for (;;) {
-        stall stalled = {
-            .sleeper.waiter = &self->waiter, .can_end = group_can_empty, .subject = self};
-        if (crew__sleep(owner, &stalled, deadline))
-            return CREW_OK;
-        if (stalled.is_deadlocked || self->must_help || has_passed(deadline))
-            return stalled.is_deadlocked ? CREW_DEADLOCK : CREW_TIMEOUT;
-    }
-}
-
-/* Requires the set's lock, and releases it meanwhile. */
-static crew_status await_empty(future_set *set, crew_deadline deadline, bool helps)
-{
-    if (list_is_empty(&set->members))
-        return CREW_OK;
-    if (has_passed(deadline))
-        return CREW_TIMEOUT;
-    if (!is_set(deadline) && runs_member_of(set))
-        return CREW_DEADLOCK;
-    group_wait self = {.set = set, .emptyings_before = sync_peek(&set->emptyings), .helps = helps};
-    if (member_of(set->members.first)->future->home->spins) {
-        sync_unlock(&set->lock);
-        poll_before_sleeping(group_has_emptied, &self);
-        sync_lock(&set->lock);
-        if (sync_peek(&set->emptyings) != self.emptyings_before)
-            return CREW_OK;
-    }
-    if (!crew__waiter_init(&self.waiter))
-        return CREW_SYSTEM;
-    self.waiter.link.state = WATCHER_LINKED;
-    list_append(&set->watchers, &self.waiter.link.node);
-    uint32_t is_stall = !is_set(deadline) && innermost_engine(crew__this_thread());
-    sync_add(&set->blocked_waiters, is_stall);
-    sync_unlock(&set->lock);
-    crew__begin_blind_wait();
-    crew_status status = sleep_until_empty(&self, deadline);
-    crew__end_blind_wait();
+    group_wait *own = (group_wait *)waiting;
+    future_set *set = own->set;
+    set_cursor from_start = {0};
+    set_cursor *cursor = why == HELP_AT_ONCE ? &own->refused : &from_start;
+    const crew_queue *refusing = NULL;
     sync_lock(&set->lock);
-    sync_sub(&set->blocked_waiters, is_stall);
-    if (self.waiter.link.state == WATCHER_LINKED) {
-        list_remove(&set->watchers, &self.waiter.link.node);
-    } else if (status != CREW_OK) {
+    for (set_member *next; !has_emptied(waiting) && (next = crew__set_next(set, cursor));
+         cursor->visited = &next->node) {
+        job *member = job_of_future(next->future);
+        if (next->future->store != &waiting->engine->store ||
+            (why == HELP_AT_ONCE && (state_of(member) != JOB_PENDING || member->queue == refusing)))
+            continue;
         sync_unlock(&set->lock);
-        crew__waiter_collect_wake(&self.waiter);
+        job *found = crew__job_to_help(waiting, next->future, why);
+        if (found)
+            return found;
+        refusing = weight_of(member) == 1 ? member->queue : NULL;
         sync_lock(&set->lock);
-        status = CREW_OK;
     }
-    crew__waiter_destroy(&self.waiter);
+    sync_unlock(&set->lock);
+    return NULL;
+}
+
+/* A thread can help in only one engine, and be searched in only one. That is the first member's if
+ * it may help there. Otherwise it is the innermost that the thread is in, or NULL. */
+static engine *engine_to_wait_in(const future_set *set)
+{
+    list_node *first = set->members.first ? set->members.first : set->parked.first;
+    engine *members = engine_of(member_of(first)->future);
+    engine *innermost = crew__innermost_engine();
+    return (innermost ? crew__is_inside(members) : members->callers_help) ? members : innermost;
+}
+
+/* Nothing keeps the engine of an outside helper from being destroyed, so it pins that. */
+static void help_from_outside(wait *waiting)
+{
+    engine *owner = waiting->engine;
+    crew__help_at_once(waiting);
+    waiting->engine = NULL;
+    engine_lock(owner);
+    crew__engine_unpin(owner);
+    crew__engine_unlock(owner);
+}
+
+/* `manner` has the deadline, and the flags that the caller wants. Requires the set's lock. */
+static crew_status await_empty_unlocking(future_set *set, wait manner)
+{
+    if (set->size == 0)
+        return CREW_OK;
+    if (has_passed(manner.deadline))
+        return CREW_TIMEOUT;
+    if (!is_set(manner.deadline) && crew__runs_member_of(set->serial))
+        return CREW_DEADLOCK;
+    group_wait own = {.base = manner, .set = set, .emptyings_before = sync_peek(&set->emptyings)};
+    own.base.lock = &set->lock;
+    own.base.waiters = &set->emptied;
+    own.base.is_over = has_emptied;
+    own.base.is_surely_over = has_surely_emptied;
+    own.base.polls = set->polls;
+    own.base.engine = engine_to_wait_in(set);
+    own.base.can_end = group_can_empty;
+    own.base.find_job = find_member_to_help;
+    bool is_outside_helper = own.base.engine && !crew__innermost_engine();
+    if (is_outside_helper)
+        engine_pin(own.base.engine);
+    list_append(&set->cursors, &own.refused.node);
+    sync_unlock(&set->lock);
+    if (is_outside_helper)
+        help_from_outside(&own.base);
+    crew_status status = crew__wait(&own.base);
+    sync_lock(&set->lock);
+    list_remove(&set->cursors, &own.refused.node);
     return status;
 }
 
-/* Requires the set's lock, and releases it meanwhile. */
-static void help_members(future_set *set)
+static crew_result wait_for_group(crew_group *group, wait manner)
 {
-    set_cursor cursor = {0};
-    list_append(&set->cursors, &cursor.node);
-    for (set_member *next; (next = crew__set_visit_next(set, &cursor));) {
-        job *member = job_of_future(next->future);
-        if (!may_help(engine_of(next->future)))
-            continue;
-        engine *owner = lock_member(set, member);
-        crew__help(owner, member);
-        crew__job_drop_pins(owner, member);
-        engine_unlock(owner);
-        sync_lock(&set->lock);
-    }
-    list_remove(&set->cursors, &cursor.node);
-}
-
-static crew_result wait_for_group(crew_group *self, crew_deadline deadline, bool helps)
-{
-    crew_status status = group_check(self);
+    crew_status status = group_check(group);
     if (status != CREW_OK)
         return result_of(status);
-    future_set *set = &self->set;
-    lock_and_ref(self);
-    helps = helps && crew__this_thread()->innermost;
-    do {
-        if (helps)
-            help_members(set);
-        status = await_empty(set, deadline, helps);
-    } while (helps && status == CREW_TIMEOUT);
-    crew_result result = status == CREW_OK ? crew__set_result(set) : result_of(status);
-    unref_and_unlock(self);
+    lock_and_ref(&group->set);
+    status = await_empty_unlocking(&group->set, manner);
+    crew_result result = status == CREW_OK ? crew__set_result(&group->set) : result_of(status);
+    unref_and_unlock(&group->set);
     return result;
 }
 
-crew_result crew_group_wait(crew_group *group)
-{
-    return wait_for_group(group, crew_never(), false);
-}
+crew_result crew_group_wait(crew_group *group) { return wait_for_group(group, (wait){0}); }
 
 crew_result crew_group_wait_until(crew_group *group, crew_deadline deadline)
 {
-    return wait_for_group(group, deadline, false);
+    return wait_for_group(group, (wait){.deadline = deadline});
 }
 
 crew_result crew_group_wait_helping(crew_group *group)
 {
-    return wait_for_group(group, crew_never(), true);
+    return wait_for_group(group, (wait){.bends_limits = true});
 }
+
+/* A callback may finish a group while its own thread has members left to settle. */
+static void settle_own_dropped_members_unlocking(future_set *set)
+{
+    set_cursor cursor = {0};
+    list_append(&set->cursors, &cursor.node);
+    for (job *member; (member = visit_next_member(set, &cursor)); end_visit(set, member)) {
+        const frame *at = state_of(member) == JOB_DROPPED ? crew__this_thread()->innermost : NULL;
+        while (at && at != crew__frame_holding(member))
+            at = at->outer;
+        if (at)
+            crew__settle_dropped_unlocking(member);
+    }
+    list_remove(&set->cursors, &cursor.node);
+}
+
+void crew_group_finish(crew_group *group)
+{
+    if (group_check(group) != CREW_OK || crew__runs_member_of(group->set.serial))
+        return;
+    future_set *set = &group->set;
+    lock_and_ref(set);
+    crew_status status = await_empty_unlocking(set, (wait){.bends_limits = true});
+    if (status == CREW_DEADLOCK) {
+        cancel_set_unlocking(set);
+        settle_own_dropped_members_unlocking(set);
+    }
+    if (status != CREW_OK)
+        await_empty_unlocking(set, (wait){.bends_limits = true, .cannot_fail = true});
+    unref_and_unlock(set);
+}
+
+/* ---- A future for the group's end ---- */
 
 typedef struct group_notice {
     standalone future;
@@ -388,20 +380,21 @@ typedef struct group_notice {
     future_set *set;
 } group_notice;
 
+/* A failure counts as read only if the future can still deliver it. */
 static void on_group_empty(callback *call, list *more)
 {
-    group_notice *self = CONTAINER_OF(call, group_notice, on_empty);
+    group_notice *notice = CONTAINER_OF(call, group_notice, on_empty);
     list last = {0};
-    /* A failure counts as read only if the future can still deliver it. */
-    bool wanted = !future_is_settled(&self->future.base);
-    sync_lock(&self->set->lock);
-    crew_result result = wanted ? crew__set_result(self->set) : result_of(CREW_CANCELLED);
-    crew__set_unref(self->set, &last);
-    sync_unlock(&self->set->lock);
+    bool is_wanted = crew__standalone_decide(&notice->future);
+    sync_lock(&notice->set->lock);
+    crew_result result = is_wanted ? crew__set_result(notice->set) : result_of(CREW_CANCELLED);
+    crew__set_unref(notice->set, &last);
+    sync_unlock(&notice->set->lock);
     result.value = NULL;
-    crew__standalone_decide(&self->future, result, NULL, more);
+    if (is_wanted)
+        crew__standalone_publish(&notice->future, result, more);
     list_splice(more, &last);
-    crew_release(&self->future.base);
+    crew_release(&notice->future.base);
 }
 
 crew_status crew_group_when_idle(crew_group *group, crew_future **future)
@@ -412,19 +405,22 @@ crew_status crew_group_when_idle(crew_group *group, crew_future **future)
     standalone *made = NULL;
     crew_status status = group_check(group);
     if (status == CREW_OK)
-        status = crew__standalone_create(sizeof(group_notice), NULL, &made);
+        status = crew__standalone_create(sizeof(group_notice), &made);
     if (status != CREW_OK)
         return status;
-    group_notice *self = (group_notice *)made;
-    made->awaited_set = group->set.serial;
-    self->on_empty = (callback){.run = on_group_empty};
-    self->set = &group->set;
+    future_set *set = &group->set;
+    group_notice *notice = (group_notice *)made;
+    made->awaited_set = set->serial;
+    notice->on_empty = (callback){.run = on_group_empty};
+    notice->set = set;
     *future = &made->base;
     list callbacks = {0};
-    lock_and_ref(group);
-    list_append(list_is_empty(&group->set.members) ? &callbacks : &group->set.watchers,
-                &self->on_empty.node);
-    sync_unlock(&group->set.lock);
-    callbacks_run(callbacks);
+    lock_and_ref(set);
+    if (set->size == 0)
+        list_append(&callbacks, &notice->on_empty.node);
+    else
+        crew__watchers_add(&set->emptied, &notice->on_empty);
+    sync_unlock(&set->lock);
+    crew__run_callbacks(callbacks);
     return CREW_OK;
 }

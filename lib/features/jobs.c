@@ -1,88 +1,203 @@
-/* Submitting a job with options, continuing one, and cancelling one. */
+/* Submitting a job with options, continuing one, cancelling one, and asking about one's own. */
 #include "features/jobs.h"
 
-#include "features/group.h"
-#include "future/promise.h"
-#include "queue/cancel.h"
-#include "queue/cleanup.h"
+#include "future/combine.h"
+
+static bool are_compatible(const crew_queue *queue, const crew_job_options *options)
+{
+    if (options->weight < 0 || (options->weight > 1 && options->weight > queue_limit(queue)))
+        return false;
+    if (options->repeat_ns < 0 || options->run_for_ns < 0 || options->attempts < 0)
+        return false;
+    if (options->repeat_ns > 0 ? is_set(options->start_by) || options->attempts > 1 ||
+                                     options->key || (options->flags & ~(size_t)CREW_KEEP_GOING)
+                               : options->flags != 0)
+        return false;
+    if (options->key ? options->key_size == 0 || is_set(options->start_at) : options->key_size > 0)
+        return false;
+    return options->run_for_ns == 0 || queue->engine->pool;
+}
+
+/* A job has at most one kind of copy, and a copy has no free_value. */
+static bool read_copy_options(const crew_job_options *options, submission *request)
+{
+    if (request->type)
+        return options->arg_size == 0 && !options->free_arg && !options->free_value;
+    request->copy_size = options->arg_size;
+    return options->arg_size == 0 ||
+           (request->arg && options->arg_size <= LONGEST_COPY && !options->free_value);
+}
 
 crew_status crew__read_job_options(const crew_queue *queue, const crew_job_options *given,
-                                   size_t given_size, crew_job_options *known, submission *request)
+                                   size_t given_size, crew_job_options *spare, submission *request)
 {
     crew_status status = queue_check(queue);
-    if (status != CREW_OK)
+    if (status != CREW_OK || !given)
         return status;
-    if (!crew__read_options(known, sizeof *known, given, given_size) || known->weight < 0 ||
-        (known->weight > 1 && known->weight > queue_limit(queue)) || known->repeat_ns < 0 ||
-        (known->repeat_ns > 0 && is_set(known->start_by)))
+    if (given_size != sizeof *given && !crew__read_options(spare, sizeof *spare, given, given_size))
         return CREW_INVALID;
-    if (known->weight == 0)
-        known->weight = 1;
-    request->options = known;
-    return known->group ? crew__group_enrol(known->group, &known->stop_by, &request->set) : CREW_OK;
+    const crew_job_options *options = request->options =
+        given_size == sizeof *given ? given : spare;
+    if (!are_compatible(queue, options) || !read_copy_options(options, request))
+        return CREW_INVALID;
+    request->set = (future_set *)options->group; /* which begins with its set */
+    return request->set ? set_check(request->set) : CREW_OK;
+}
+
+static bool is_valid_type(const crew_arg_type *type)
+{
+    return type && type->move && type->size > 0 && type->size <= LONGEST_COPY;
+}
+
+/* ---- Submitting ---- */
+
+static inline crew_status submit_with_options(crew_queue *queue, submission *request, bool is_valid,
+                                              const crew_job_options *options, size_t options_size,
+                                              crew_future **future)
+{
+    if (future)
+        *future = NULL;
+    crew_job_options spare;
+    crew_status status = is_valid
+                             ? crew__read_job_options(queue, options, options_size, &spare, request)
+                             : CREW_INVALID;
+    return status == CREW_OK ? crew__submit(queue, request, future) : status;
 }
 
 crew_status crew_submit_with_sized(crew_queue *queue, crew_job_fn fn, void *arg,
                                    const crew_job_options *options, size_t options_size,
                                    crew_future **future)
 {
-    if (future)
-        *future = NULL;
-    crew_job_options known;
     submission request = {.fn.job = fn, .arg = arg};
-    crew_status status =
-        fn ? crew__read_job_options(queue, options, options_size, &known, &request) : CREW_INVALID;
-    return status == CREW_OK ? crew__submit(queue, &request, future) : status;
+    return submit_with_options(queue, &request, fn, options, options_size, future);
 }
+
+crew_status crew_submit_typed(crew_queue *queue, crew_job_fn fn, void *arg,
+                              const crew_arg_type *type, const crew_job_options *options,
+                              size_t options_size, crew_future **future)
+{
+    submission request = {
+        .fn.job = fn, .arg = arg, .copy_size = type ? type->size : 0, .type = type};
+    return submit_with_options(queue, &request, fn && is_valid_type(type), options, options_size,
+                               future);
+}
+
+crew_status crew_post_typed(crew_queue *queue, crew_task_fn fn, void *arg,
+                            const crew_arg_type *type)
+{
+    crew_status status = fn && is_valid_type(type) ? queue_check(queue) : CREW_INVALID;
+    if (status != CREW_OK)
+        return status;
+    submission request = {
+        .fn.task = fn, .arg = arg, .traits = KIND_POST, .copy_size = type->size, .type = type};
+    return crew__submit(queue, &request, NULL);
+}
+
+/* ---- Continuing ---- */
 
 static bool is_pool_job(crew_future *future)
 {
-    return future->home && engine_of(future)->pool && !job_is_notice(job_of_future(future));
+    return future->store && engine_of(future)->pool && !is_notice(job_of_future(future));
 }
 
 /* Would the continuation keep its own source from ever settling? */
 static bool awaits_own_end(crew_future *source, const crew_queue *queue, const future_set *set)
 {
-    if (!source->home)
+    if (!source->store)
         return set && ((const standalone *)source)->awaited_set == set->serial;
     job *notice = job_of_future(source);
     return kind_of(notice) == KIND_IDLE_NOTICE && engine_of(source) == queue->engine &&
            extension_of(notice)->queue_serial == queue->serial;
 }
 
+static crew_status add_continuation(crew_queue *queue, submission *request, bool is_valid,
+                                    const crew_job_options *options, size_t options_size,
+                                    crew_future **next)
+{
+    if (next)
+        *next = NULL;
+    crew_job_options spare;
+    crew_status status = is_valid && queue ? future_check(request->source) : CREW_INVALID;
+    if (status == CREW_OK)
+        status = crew__read_job_options(queue, options, options_size, &spare, request);
+    if (status != CREW_OK)
+        return status;
+    options = request->options;
+    if (options && (options->repeat_ns > 0 || options->key))
+        return CREW_INVALID;
+    if (awaits_own_end(request->source, queue, request->set))
+        return CREW_DEADLOCK;
+    bool is_microtask = !queue->engine->pool && !is_pool_job(request->source) &&
+                        !(options && is_set(options->start_at));
+    request->traits = KIND_CONTINUATION | (is_microtask ? JOB_GOES_AHEAD : 0U);
+    return crew__submit(queue, request, next);
+}
+
 crew_status crew_then_sized(crew_future *source, crew_queue *queue, crew_then_fn fn, void *arg,
                             const crew_job_options *options, size_t options_size,
                             crew_future **next)
 {
-    if (next)
-        *next = NULL;
-    crew_job_options known;
-    submission request = {.fn.then = fn, .arg = arg, .traits = KIND_CONTINUATION, .source = source};
-    crew_status status = fn && queue ? future_check(source) : CREW_INVALID;
-    if (status == CREW_OK)
-        status = options ? crew__read_job_options(queue, options, options_size, &known, &request)
-                         : queue_check(queue);
-    if (status != CREW_OK)
-        return status;
-    if (options && known.repeat_ns > 0)
-        return CREW_INVALID;
-    if (awaits_own_end(source, queue, request.set))
-        return CREW_DEADLOCK;
-    if (!queue->engine->pool && !is_pool_job(source) && !(options && is_set(known.start_at)))
-        request.traits |= JOB_MICROTASK; /* as loop.h says */
-    return crew__submit(queue, &request, next);
+    submission request = {.fn.then = fn, .arg = arg, .source = source};
+    return add_continuation(queue, &request, fn, options, options_size, next);
+}
+
+crew_status crew_then_typed(crew_future *source, crew_queue *queue, crew_then_fn fn, void *arg,
+                            const crew_arg_type *type, const crew_job_options *options,
+                            size_t options_size, crew_future **next)
+{
+    submission request = {.fn.then = fn,
+                          .arg = arg,
+                          .source = source,
+                          .copy_size = type ? type->size : 0,
+                          .type = type};
+    return add_continuation(queue, &request, fn && is_valid_type(type), options, options_size,
+                            next);
 }
 
 bool crew_cancel(crew_future *future)
 {
     if (future_check(future) != CREW_OK || future_is_settled(future))
         return false;
-    if (!future->home)
-        return crew__standalone_settle((standalone *)future, result_of(CREW_CANCELLED), NULL);
+    if (!future->store)
+        return crew__standalone_cancel((standalone *)future);
     engine *owner = engine_of(future);
     engine_lock(owner);
-    bool cancelled =
+    bool is_cancelled =
         crew__job_cancel(job_of_future(future), &engine_add_cleanup(owner)->stop_hooks);
     crew__unlock_after_drops(owner);
-    return cancelled;
+    return is_cancelled;
+}
+
+/* ---- Inside a job ---- */
+
+crew_result crew_retry(int error, crew_deadline at)
+{
+    const frame *work = crew__innermost_work();
+    controls *control = work && work->job && !work->offers ? controls_of(work->job) : NULL;
+    if (control && control->period == 0)
+        control->retry_at = is_set(at) ? at.ns : 1;
+    return crew_fail(error);
+}
+
+int crew_attempt(void)
+{
+    const stop_scope *scope = crew__calling_scope();
+    return scope ? scope->attempt : 0;
+}
+
+crew_deadline crew_job_deadline(void)
+{
+    const stop_scope *scope = crew__calling_scope();
+    return (crew_deadline){scope ? scope->deadline : 0};
+}
+
+void crew_stop_self(void)
+{
+    stop_scope *scope = crew__calling_scope();
+    if (!scope)
+        return;
+    engine *owner = scope->queue->engine;
+    engine_lock(owner);
+    crew__stop_request(scope, STOP_CANCELLED, &engine_add_cleanup(owner)->stop_hooks);
+    crew__engine_unlock(owner);
 }

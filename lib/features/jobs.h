@@ -2,11 +2,11 @@
 #ifndef CREW_FEATURES_JOBS_H
 #define CREW_FEATURES_JOBS_H
 
-#include "queue/submit.h"
+#include "core/run.h"
 
-/* Checks the queue and the options, and copies those to `known`. Then fills the fields of `request`
- * that come from them. `request` points to `known` afterwards. */
+/* Checks the queue and the options, which may be NULL. Then fills the fields of `request` that come
+ * from them. Options of another release's size are copied to `spare`, so keep that meanwhile. */
 crew_status crew__read_job_options(const crew_queue *queue, const crew_job_options *given,
-                                   size_t given_size, crew_job_options *known, submission *request);
+                                   size_t given_size, crew_job_options *spare, submission *request);
 
 #endif

@@ -1,11 +1,7 @@
 /* A loop is an engine whose one queue is served by whoever drives it. The driver stands in for the
- * searcher of workers/workers.c. When it is asleep in run or await, it is nudged. When it has gone
+ * searcher of core/workers.c. When it is asleep in run or await, it is nudged. When it has gone
  * back to its caller, the descriptor fires. */
-#include "queue/frame.h"
-#include "queue/lifecycle.h"
-#include "queue/submit.h"
-#include "wait/blind.h"
-#include "wait/join.h"
+#include "core/wait.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -35,213 +31,246 @@ struct crew_loop {
     int64_t alarm;     /* when the driver, or the descriptor's user, will look anyway */
     bool descriptor_used;
     bool descriptor_fired;
+    sync_word is_nudged; /* in this sleep. The driver reads it under its future's lock */
 
-    waiter waiter; /* the driver's, as is the next */
-    spin_history polling;
+    /* The driver's. */
+    waiter waiter;
+    poll_history polling;
 };
 
-static bool loop_has_work(const crew_loop *self)
+static bool loop_has_work(const crew_loop *loop)
 {
-    const scheduler *served = &self->engine->scheduler;
-    return scheduler_has_work(served) || timers_next(&served->timers) < self->alarm;
+    return engine_has_work(loop->engine) || timers_next(&loop->engine->timers) < loop->alarm;
 }
 
-static bool is_reached(const goal *self)
+static bool is_reached(const goal *until)
 {
-    if (self->future)
-        return future_is_settled(self->future);
-    engine *owner = self->engine;
-    return engine_finds_idle(owner, self->is_destroy ? &owner->idle : &owner->main_queue->idle);
+    if (until->future)
+        return future_is_settled(until->future);
+    engine *owner = until->engine;
+    return crew__is_idle(owner, until->is_destroy ? &owner->idle : &owner->main_queue->idle);
 }
 
-static void wake_driver(scheduler *served)
+static void wake_driver(engine *owner)
 {
-    crew_loop *self = served->executor;
-    bool is_polling = self->drive && !self->is_asleep;
-    if (!is_polling)
-        scheduler_request_wake(served);
-    if (!(self->drive && is_reached(self->drive)) && !loop_has_work(self))
+    crew_loop *loop = owner->executor;
+    bool is_polling = loop->drive && !loop->is_asleep;
+    if (!is_polling && crew__request_wake(owner))
+        crew__collect_mail(owner);
+    if (!(loop->drive && is_reached(loop->drive)) && !loop_has_work(loop))
         return;
-    served->someone_idle = false;
+    owner->someone_idle = false;
     if (is_polling) {
-        scheduler_end_polling(served);
+        crew__end_polling(owner);
         return;
     }
-    scheduler_decline_wake(served);
-    if (self->drive) {
-        crew__waiter_nudge(&self->waiter);
+    crew__decline_wake(owner);
+    if (loop->drive) {
+        sync_store(&loop->is_nudged, 1);
+        crew__waiter_signal(&loop->waiter, WAITER_NUDGED);
     } else {
-        self->descriptor_fired = true;
-        crew__notifier_fire(&self->descriptor);
+        loop->descriptor_fired = true;
+        crew__notifier_fire(&loop->descriptor);
     }
 }
+
+/* ---- An idle driver ---- */
 
 static bool is_worth_a_look(const void *a_goal)
 {
-    const goal *self = a_goal;
-    return scheduler_has_signal(&self->engine->scheduler) ||
-           (self->future && future_is_settled(self->future));
+    const goal *until = a_goal;
+    return (sync_load_relaxed(&until->engine->signal) & (SIGNAL_MAIL | SIGNAL_WORK)) ||
+           (until->future && future_is_settled(until->future));
 }
 
-static void poll_briefly(crew_loop *self, const goal *until)
+static void poll_unlocking(crew_loop *loop, const goal *until)
 {
-    scheduler *served = &self->engine->scheduler;
-    self->alarm = timers_next(&served->timers);
-    served->someone_idle = true;
-    scheduler_decline_wake(served);
-    scheduler_unlock(served);
-    spin_until(&self->polling, is_worth_a_look, until);
-    scheduler_lock(served);
-    served->someone_idle = false;
+    engine *owner = loop->engine;
+    loop->alarm = timers_next(&owner->timers);
+    owner->someone_idle = true;
+    crew__decline_wake(owner);
+    crew__engine_unlock(owner);
+    crew__poll_and_learn(&loop->polling, is_worth_a_look, until);
+    engine_lock(owner);
+    owner->someone_idle = false;
 }
 
-/* False if the awaited future can never settle. */
-static bool sleep_as_driver(crew_loop *self, const goal *until)
-{
-    scheduler *served = &self->engine->scheduler;
-    if (crew__scheduler_tidy(served))
-        return true;
-    self->alarm = timers_next(&served->timers);
-    int64_t wake_at =
-        earlier_of(earlier_of(self->alarm, served->tidy_at), time_of(until->deadline));
-    bool is_timed = wake_at != NEVER || served->timers.top || is_set(until->deadline);
-    self->is_asleep = served->someone_idle = true;
-    scheduler_unlock(served);
+typedef struct driver_wait {
+    future_wait join;
+    const crew_loop *loop;
+} driver_wait;
 
-    /* Work on the loop wakes this thread, so the loop must not see it as blocked. */
+static bool has_settled_or_is_nudged(wait *waiting)
+{
+    const driver_wait *own = (driver_wait *)waiting;
+    return future_is_settled(own->join.future) || sync_load(&own->loop->is_nudged);
+}
+
+static bool can_settle_or_is_nudged(wait *waiting)
+{
+    return has_settled_or_is_nudged(waiting) ||
+           crew__future_can_settle(waiting->engine, ((driver_wait *)waiting)->join.future);
+}
+
+/* Work on the loop wakes this thread, so the loop must not see it as blocked. But it may be a job
+ * of the pool that the future belongs to. Requires no lock. */
+static crew_status await_future_or_work(crew_loop *loop, crew_future *future, crew_deadline until)
+{
     thread_state *thread = crew__this_thread();
     frame *serving = thread->innermost;
     frame_leave(thread, serving);
-    crew__begin_blind_wait();
-    bool is_live = true;
-    if (until->future)
-        is_live = crew__future_sleep(until->future, &self->waiter,
-                                     (crew_deadline){is_timed ? wake_at : 0});
-    else
-        crew__waiter_sleep(&self->waiter, wake_at);
-    crew__end_blind_wait();
+    driver_wait own = {.loop = loop};
+    crew__future_wait_init(&own.join, future, until);
+    own.join.base.is_over = has_settled_or_is_nudged;
+    own.join.base.can_end = can_settle_or_is_nudged;
+    own.join.base.waiter = &loop->waiter;
+    own.join.base.polls = false;
+    own.join.base.find_job = NULL;
+    own.join.base.awaited = NULL;
+    crew_status status = crew__wait(&own.join.base);
     frame_enter(thread, serving);
-
-    scheduler_lock(served);
-    self->is_asleep = served->someone_idle = false;
-    scheduler_decline_wake(served);
-    scheduler_check_mail(served);
-    return is_live || scheduler_has_work(served); /* a callback may yet cancel the job */
+    return status;
 }
 
-static crew_status run_bounded(crew_loop *self, const goal *until, thread_state *thread)
+/* False if the awaited future can never settle. */
+static bool sleep_as_driver_unlocking(crew_loop *loop, const goal *until)
 {
-    scheduler *served = &self->engine->scheduler;
-    crew_queue *queue = self->engine->main_queue;
-    scheduler_check_timers(served);
-    queue_gather(queue);
-    uint64_t most = counts_in(&queue->counts, JOB_PENDING) + POLL_EXTRA_CALLBACKS;
+    engine *owner = loop->engine;
+    if (crew__sweep_unlocking(owner))
+        return true;
+    loop->alarm = timers_next(&owner->timers);
+    int64_t wake_at =
+        earlier_of(earlier_of(loop->alarm, owner->sweep_at), time_of(until->deadline));
+    bool is_timed = wake_at != NEVER || owner->timers.top || is_set(until->deadline);
+    loop->is_asleep = owner->someone_idle = true;
+    sync_store(&loop->is_nudged, 0);
+    crew__engine_unlock(owner);
+
+    crew_status status = CREW_OK;
+    if (until->future)
+        status = await_future_or_work(loop, until->future, (crew_deadline){is_timed ? wake_at : 0});
+    else
+        crew__waiter_sleep(&loop->waiter, wake_at);
+
+    engine_lock(owner);
+    loop->is_asleep = owner->someone_idle = false;
+    crew__decline_wake(owner);
+    engine_check_mail(owner);
+    return status != CREW_DEADLOCK || engine_has_work(owner); /* which may yet cancel the job */
+}
+
+/* ---- Driving ---- */
+
+static crew_status run_bounded_unlocking(const goal *until, thread_state *thread)
+{
+    engine *owner = until->engine;
+    engine_check_timers(owner);
+    crew__queue_collect(owner->main_queue);
+    uint64_t most = owner->main_queue->counts[JOB_PENDING] + POLL_EXTRA_CALLBACKS;
     int64_t stop_at = crew__clock() + POLL_BUDGET_NS;
     for (uint64_t ran = 1; ran <= most; ran++) {
-        work_source *next =
-            until->future && is_reached(until) ? NULL : scheduler_next_source(served);
-        if (!next || (ran % CALLBACKS_PER_CLOCK_READ == 0 && crew__clock() >= stop_at))
+        if ((until->future && is_reached(until)) || !crew__find_work_unlocking(owner) ||
+            (ran % CALLBACKS_PER_CLOCK_READ == 0 && crew__clock() >= stop_at))
             break;
-        scheduler_run(served, next, thread);
+        crew__run_next_unlocking(owner, thread);
     }
-    scheduler_clean_up(served);
+    engine_clean_up_unlocking(owner);
     return is_reached(until) ? CREW_OK : CREW_TIMEOUT;
 }
 
-static crew_status run_to_goal(crew_loop *self, const goal *until, thread_state *thread)
+static crew_status run_to_goal_unlocking(crew_loop *loop, const goal *until, thread_state *thread)
 {
-    scheduler *served = &self->engine->scheduler;
-    bool may_poll = self->engine->home.spins;
+    engine *owner = loop->engine;
+    bool may_poll = owner->store.polls;
     while (!is_reached(until)) {
         if (has_passed(until->deadline))
             return CREW_TIMEOUT;
-        work_source *next = scheduler_next_source(served);
-        if (next)
-            scheduler_run(served, next, thread);
-        else if (may_poll && spin_is_worthwhile(&self->polling))
-            poll_briefly(self, until);
-        else if (!sleep_as_driver(self, until))
+        bool has_work = crew__find_work_unlocking(owner);
+        if (has_work)
+            crew__run_next_unlocking(owner, thread);
+        else if (may_poll && crew__poll_is_worthwhile(&loop->polling))
+            poll_unlocking(loop, until);
+        else if (!sleep_as_driver_unlocking(loop, until))
             return CREW_DEADLOCK;
-        may_poll = next && self->engine->home.spins;
+        may_poll = has_work && owner->store.polls;
     }
     return CREW_OK;
 }
 
-/* Clearing before the work is looked at means that nothing which comes later is missed. */
-static void begin_drive(crew_loop *self, const goal *until)
+static void finish_loop_unlocking(crew_loop *loop, const goal *until, thread_state *thread)
 {
-    scheduler *served = &self->engine->scheduler;
-    self->drive = until;
-    served->someone_idle = false;
-    scheduler_decline_wake(served);
-    if (self->descriptor_fired) {
-        self->descriptor_fired = false;
-        crew__notifier_clear(&self->descriptor);
-    }
+    engine *owner = loop->engine;
+    crew__engine_advance(owner, ENGINE_FINISHING);
+    engine_clean_up_unlocking(owner);
+    run_to_goal_unlocking(loop, until, thread);
+    crew__engine_restrict(owner, ADMITS_NONE);
+    engine_clean_up_unlocking(owner);
+    run_to_goal_unlocking(loop, until, thread); /* a submit may have come just before the close */
 }
 
 /* No thread will come back later, so a burst's memory goes now. */
-static void tidy_before_leaving(engine *owner)
+static void sweep_before_leaving_unlocking(engine *owner)
 {
-    scheduler_return_spent(&owner->scheduler);
-    if (store_needs_tidying(engine_records(owner))) {
-        engine_unlock(owner);
-        crew__store_tidy(engine_records(owner), true);
+    crew__return_spent(owner);
+    owner->sweep_at = NEVER;
+    if (sync_load_relaxed(&owner->store.records.needs_sweep)) {
+        crew__engine_unlock(owner);
+        crew__store_sweep(&owner->store.records, false);
         engine_lock(owner);
     }
 }
 
-/* Requires the lock. CREW_TIMEOUT if the goal was not reached. */
-static crew_status drive_locked(crew_loop *self, const goal *until)
+/* CREW_TIMEOUT if the goal was not reached. */
+static crew_status drive_unlocking(crew_loop *loop, const goal *until, thread_state *thread)
 {
-    engine *owner = self->engine;
-    scheduler *served = &owner->scheduler;
-    thread_state *thread = crew__this_thread();
-    frame serving = {.engine = owner, .role = FRAME_SERVING_ALONE};
+    engine *owner = loop->engine;
+    frame serving = {.engine = owner, .role = FRAME_SERVING};
     frame_enter(thread, &serving);
-    begin_drive(self, until);
-    int64_t known_timer = timers_next(&served->timers);
-    if (until->is_destroy) {
-        crew__engine_begin_finishing(owner);
-        scheduler_clean_up(served);
+    loop->drive = until;
+    owner->someone_idle = false;
+    crew__decline_wake(owner);
+    if (loop->descriptor_fired) { /* before the work is looked at, so that nothing is missed */
+        loop->descriptor_fired = false;
+        crew__notifier_clear(&loop->descriptor);
     }
+    int64_t known_timer = timers_next(&owner->timers);
 
-    crew_status status = has_passed(until->deadline) ? run_bounded(self, until, thread)
-                                                     : run_to_goal(self, until, thread);
-    if (until->is_destroy) {
-        crew__engine_close(owner);
-        scheduler_clean_up(served);
-        run_to_goal(self, until, thread); /* a submit may have come just before the close */
-    } else {
-        tidy_before_leaving(owner);
-    }
+    crew_status status = CREW_OK;
+    if (until->is_destroy)
+        finish_loop_unlocking(loop, until, thread);
+    else if (has_passed(until->deadline))
+        status = run_bounded_unlocking(until, thread);
+    else
+        status = run_to_goal_unlocking(loop, until, thread);
+    sweep_before_leaving_unlocking(owner);
 
     frame_leave(thread, &serving);
-    self->drive = NULL;
-    int64_t next_timer = timers_next(&served->timers);
-    self->alarm = known_timer > next_timer ? known_timer : next_timer;
-    served->someone_idle = self->descriptor_used && !until->is_destroy;
+    loop->drive = NULL;
+    int64_t next_timer = timers_next(&owner->timers);
+    loop->alarm = known_timer > next_timer ? known_timer : next_timer;
+    owner->someone_idle = loop->descriptor_used && !until->is_destroy;
     return status;
 }
 
-static crew_status loop_check(const crew_loop *self)
+static crew_status loop_check(const crew_loop *loop)
 {
-    return self ? queue_check(self->engine->main_queue) : CREW_INVALID;
+    return loop ? queue_check(loop->engine->main_queue) : CREW_INVALID;
 }
 
-static crew_status drive_loop(crew_loop *self, goal until)
+static crew_status drive_loop(crew_loop *loop, goal until)
 {
-    crew_status status = loop_check(self);
+    crew_status status = loop_check(loop);
     if (status != CREW_OK)
         return status;
-    engine *owner = until.engine = self->engine;
-    if (crew__inside_engine(owner))
+    engine *owner = until.engine = loop->engine;
+    if (crew__is_inside(owner))
         return CREW_DEADLOCK;
-    int saved = crew__defer_thread_cancel();
+    thread_state *thread = crew__this_thread();
+    user_call call = begin_user_call(thread);
     engine_lock(owner);
-    status = self->drive ? CREW_INVALID : drive_locked(self, &until);
-    engine_unlock(owner);
-    crew__restore_thread_cancel(saved);
+    status = loop->drive ? CREW_INVALID : drive_unlocking(loop, &until, thread);
+    crew__engine_unlock(owner);
+    end_user_call(thread, call);
     return status;
 }
 
@@ -250,7 +279,7 @@ crew_status crew_loop_run_until(crew_loop *loop, crew_deadline deadline)
     return drive_loop(loop, (goal){.deadline = deadline});
 }
 
-crew_status crew_loop_run(crew_loop *loop) { return crew_loop_run_until(loop, crew_never()); }
+crew_status crew_loop_run(crew_loop *loop) { return crew_loop_run_until(loop, NO_DEADLINE); }
 
 crew_status crew_loop_poll(crew_loop *loop)
 {
@@ -266,12 +295,12 @@ crew_result crew_loop_await_until(crew_loop *loop, crew_future *future, crew_dea
         status = CREW_DEADLOCK;
     if (status == CREW_OK)
         status = drive_loop(loop, (goal){.future = future, .deadline = deadline});
-    return status == CREW_OK ? future_read(future, false) : result_of(status);
+    return status == CREW_OK ? crew__future_read(future, false) : result_of(status);
 }
 
 crew_result crew_loop_await(crew_loop *loop, crew_future *future)
 {
-    return crew_loop_await_until(loop, future, crew_never());
+    return crew_loop_await_until(loop, future, NO_DEADLINE);
 }
 
 crew_queue *crew_loop_queue(crew_loop *loop) { return loop ? loop->engine->main_queue : NULL; }
@@ -279,9 +308,11 @@ crew_queue *crew_loop_queue(crew_loop *loop) { return loop ? loop->engine->main_
 crew_status crew_loop_microtask(crew_loop *loop, crew_task_fn fn, void *arg)
 {
     crew_status status = fn ? loop_check(loop) : CREW_INVALID;
-    submission request = {.fn.task = fn, .arg = arg, .traits = KIND_POST | JOB_MICROTASK};
+    submission request = {.fn.task = fn, .arg = arg, .traits = KIND_POST | JOB_GOES_AHEAD};
     return status == CREW_OK ? crew__submit(crew_loop_queue(loop), &request, NULL) : status;
 }
+
+/* ---- Inside another event loop ---- */
 
 /* A loop that is only ever run or awaited never pays for writes to the descriptor. */
 int crew_loop_fd(const crew_loop *loop)
@@ -292,9 +323,9 @@ int crew_loop_fd(const crew_loop *loop)
     engine_lock(owner);
     if (!loop->descriptor_used) {
         UNCONST(crew_loop, loop)->descriptor_used = true;
-        owner->scheduler.someone_idle |= !loop->drive;
+        owner->someone_idle |= !loop->drive;
     }
-    engine_unlock(owner);
+    crew__engine_unlock(owner);
     return loop->descriptor.read_fd;
 }
 
@@ -302,14 +333,14 @@ int crew_loop_timeout_ms(const crew_loop *loop)
 {
     if (loop_check(loop) != CREW_OK)
         return -1;
-    scheduler *served = &loop->engine->scheduler;
-    scheduler_lock(served);
-    scheduler_check_mail(served);
-    int64_t due = scheduler_has_work(served) ? 0 : timers_next(&served->timers);
-    bool waits_for_ever = !scheduler_has_work(served) && !served->timers.top;
+    engine *owner = loop->engine;
+    engine_lock(owner);
+    engine_check_mail(owner);
+    int64_t due = engine_has_work(owner) ? 0 : timers_next(&owner->timers);
+    bool waits_for_ever = !engine_has_work(owner) && !owner->timers.top;
     if (!loop->drive && !loop_has_work(loop))
-        UNCONST(crew_loop, loop)->alarm = timers_next(&served->timers);
-    scheduler_unlock(served);
+        UNCONST(crew_loop, loop)->alarm = timers_next(&owner->timers);
+    crew__engine_unlock(owner);
     if (waits_for_ever)
         return -1;
     int64_t now = crew__clock();
@@ -317,18 +348,20 @@ int crew_loop_timeout_ms(const crew_loop *loop)
     return ms < INT_MAX ? (int)ms : INT_MAX;
 }
 
-static crew_status open_loop(crew_loop *self)
+/* ---- Making and freeing ---- */
+
+static crew_status open_loop(crew_loop *loop)
 {
-    if (!crew__waiter_init(&self->waiter))
+    if (!crew__waiter_init(&loop->waiter))
         return CREW_SYSTEM;
     crew_status status = CREW_SYSTEM;
-    if (crew__notifier_open(&self->descriptor)) {
-        status = crew__engine_create(&(crew_pool_options){.workers = 1}, &self->engine);
+    if (crew__notifier_open(&loop->descriptor)) {
+        status = crew__engine_create(&(crew_pool_options){.workers = 1, .limit = 1}, &loop->engine);
         if (status == CREW_OK)
             return CREW_OK;
-        crew__notifier_close(&self->descriptor);
+        crew__notifier_close(&loop->descriptor);
     }
-    crew__waiter_destroy(&self->waiter);
+    crew__waiter_destroy(&loop->waiter);
     return status;
 }
 
@@ -348,8 +381,8 @@ crew_status crew_loop_create(crew_loop **loop)
         errno = cause;
         return status;
     }
-    made->engine->scheduler.executor = made;
-    made->engine->scheduler.wake_executor = wake_driver;
+    made->engine->executor = made;
+    made->engine->wake_executor = wake_driver;
     *loop = made;
     return CREW_OK;
 }

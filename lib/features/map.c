@@ -18,54 +18,54 @@ typedef struct map_batch {
     size_t reported;      /* the reporter's */
 } map_batch;
 
-static void note_if_lowest(engine *owner, lowest *self, size_t index, crew_result result)
+static void note_if_lowest(engine *owner, lowest *so_far, size_t index, crew_result result)
 {
-    if (index > sync_load(&self->index))
+    if (index > sync_load(&so_far->index))
         return;
     engine_lock(owner);
-    if (index < sync_load(&self->index)) {
-        sync_store(&self->index, index);
-        self->result = (crew_result){result.status, result.error, NULL};
+    if (index < sync_load(&so_far->index)) {
+        sync_store(&so_far->index, index);
+        so_far->result = (crew_result){result.status, result.error, NULL};
     }
-    engine_unlock(owner);
+    crew__engine_unlock(owner);
 }
 
-static void report_progress(map_batch *self)
+static void report_progress(map_batch *map)
 {
-    if (sync_add(&self->unreported, 1) != 0)
+    if (sync_add(&map->unreported, 1) != 0)
         return;
-    for (size_t fresh = 1; fresh > 0; fresh = sync_sub(&self->unreported, fresh) - fresh) {
-        self->reported += fresh;
-        self->options.on_progress(self->reported, self->base.count, self->base.context);
+    for (size_t fresh = 1; fresh > 0; fresh = sync_sub(&map->unreported, fresh) - fresh) {
+        map->reported += fresh;
+        map->options.on_progress(map->reported, map->base.ranges.count, map->base.context);
     }
 }
 
-static void run_item(batch *base, size_t index, size_t end, int slot)
+static void run_item(batch *base, range claimed, int slot)
 {
-    (void)end;
+    size_t index = claimed.begin;
     (void)slot;
-    map_batch *self = (map_batch *)base;
-    crew_result result = as_outcome(self->fn(index, self->base.context));
-    exit_if_forked(base->engine);
+    map_batch *map = (map_batch *)base;
+    crew_result result = as_outcome(map->fn(index, map->base.context));
+    exit_if_forked(base->engine->store.fork_count);
     if (result.status != CREW_OK) {
-        if (!self->options.keep_going)
-            crew__batch_stop(base);
-        note_if_lowest(base->engine, &self->not_ok, index, result);
+        if (!map->options.keep_going)
+            crew__ranges_stop(&base->ranges);
+        note_if_lowest(base->engine, &map->not_ok, index, result);
     }
     if (result.status == CREW_FAILED)
-        note_if_lowest(base->engine, &self->failed, index, result);
-    if (self->results)
-        self->results[index] = result;
-    if (self->options.on_progress)
-        report_progress(self);
+        note_if_lowest(base->engine, &map->failed, index, result);
+    if (map->results)
+        map->results[index] = result;
+    if (map->options.on_progress)
+        report_progress(map);
 }
 
-static crew_result outcome_of_map(const map_batch *self, crew_status status)
+static crew_result outcome_of_map(const map_batch *map, crew_status status)
 {
     if (status == CREW_OK)
-        return self->not_ok.result;
-    bool failed = status == CREW_CANCELLED && self->failed.result.status == CREW_FAILED;
-    return failed ? self->failed.result : result_of(status);
+        return map->not_ok.result;
+    bool failed = status == CREW_CANCELLED && map->failed.result.status == CREW_FAILED;
+    return failed ? map->failed.result : result_of(status);
 }
 
 crew_result crew_map_sized(crew_queue *queue, size_t count, crew_item_fn fn, void *context,
@@ -74,25 +74,28 @@ crew_result crew_map_sized(crew_queue *queue, size_t count, crew_item_fn fn, voi
 {
     if (results && count > SIZE_MAX / sizeof *results)
         return result_of(CREW_INVALID);
-    map_batch self = {
-        .base = {.queue = queue, .count = count, .grain = 1, .run = run_item, .context = context},
+    map_batch map = {
+        .base = {.queue = queue,
+                 .run = run_item,
+                 .context = context,
+                 .ranges = {.count = count, .grain = 1}},
         .fn = fn,
         .results = results,
     };
-    sync_init(&self.not_ok.index, SIZE_MAX);
-    sync_init(&self.failed.index, SIZE_MAX);
-    bool valid = crew__read_options(&self.options, sizeof self.options, options, options_size) &&
-                 self.options.limit >= 0 && fn &&
-                 !(self.options.flags & ~(size_t)(CREW_CANCEL_WITH_CALLER | CREW_KEEP_GOING));
-    self.options.keep_going |= (self.options.flags & CREW_KEEP_GOING) != 0;
-    self.base.stops_with_caller = self.options.flags & CREW_CANCEL_WITH_CALLER;
-    self.base.width = self.options.limit;
-    crew_status status = valid ? pool_queue_check(queue) : CREW_INVALID;
+    sync_init(&map.not_ok.index, SIZE_MAX);
+    sync_init(&map.failed.index, SIZE_MAX);
+    bool is_valid = crew__read_options(&map.options, sizeof map.options, options, options_size) &&
+                    map.options.limit >= 0 && fn &&
+                    !(map.options.flags & ~(size_t)(CREW_CANCEL_WITH_CALLER | CREW_KEEP_GOING));
+    map.options.keep_going |= (map.options.flags & CREW_KEEP_GOING) != 0;
+    map.base.stops_with_caller = map.options.flags & CREW_CANCEL_WITH_CALLER;
+    map.base.width = map.options.limit;
+    crew_status status = is_valid ? pool_queue_check(queue) : CREW_INVALID;
     if (status == CREW_OK)
-        status = crew__batch_run(&self.base);
+        status = crew__batch_run(&map.base);
     if (status == CREW_INVALID)
         return result_of(status);
-    for (size_t i = self.base.started; results && i < count; i++)
+    for (size_t i = map.base.ranges.started; results && i < count; i++)
         results[i] = result_of(CREW_CANCELLED);
-    return outcome_of_map(&self, status);
+    return outcome_of_map(&map, status);
 }

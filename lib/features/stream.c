@@ -1,31 +1,25 @@
 /* A stream is a ring of futures. Those who wait to push, and those who wait to take, stand in two
  * lines. Only the first of a line is ever woken, so a crowd costs no more than one.
  *
- * The stream's mutex is never held across a call into the engine, so it comes after the engine's.
- */
-#include "base/allocator.h"
+ * The stream's lock comes after the engine's, and before the submit lock. Here, a function whose
+ * name ends in _unlocking requires the stream's lock, and may release it meanwhile. */
+#include "core/wait.h"
 #include "features/jobs.h"
-#include "queue/room.h"
-#include "wait/blind.h"
-#include "wait/deadlock.h"
-#include "wait/join.h"
-#include "wait/liveness.h"
 
 struct crew_stream {
     crew_queue *queue; /* constant, as is the window */
     size_t window;
     sync_word closed; /* set under the lock; read by the engine too */
 
-    sync_mutex lock;   /* guards the rest */
-    list pushers;      /* who wait for the window */
-    list takers;       /* who wait for a result */
-    int nested_takers; /* those among them that the engine may depend on */
-    list reservations; /* oldest first */
-    int callers;       /* that will take the lock again */
-    bool is_draining;  /* a destroy waits on the next field */
-    sync_cond caller_left;
-    uint64_t closes; /* calls of close, and of destroy unless it failed */
-    uint64_t taken;  /* ring[taken % window] is the oldest */
+    sync_mutex lock;    /* guards the rest */
+    watchers pushers;   /* who wait for the window */
+    watchers takers;    /* who wait for a job, or for the taker before them */
+    watchers destroyer; /* who waits for the callers */
+    bool has_taker;     /* it has left the line, and the oldest job is its to take */
+    list reservations;  /* oldest first */
+    int callers;        /* that will take the lock again */
+    uint64_t closes;    /* calls of close, and of destroy unless it failed */
+    uint64_t taken;     /* ring[taken % window] is the oldest */
     uint64_t pushed;
     crew_future *ring[];
 };
@@ -36,67 +30,79 @@ typedef struct reservation {
     uint64_t sequence;
 } reservation;
 
-static crew_status stream_check(const crew_stream *self)
+static crew_status stream_check(const crew_stream *stream)
 {
-    return self ? queue_check(self->queue) : CREW_INVALID;
+    return stream ? queue_check(stream->queue) : CREW_INVALID;
 }
 
-static crew_future **place_of(crew_stream *self, uint64_t sequence)
+static crew_future **place_of(crew_stream *stream, uint64_t sequence)
 {
-    return &self->ring[sequence % self->window];
+    return &stream->ring[sequence % stream->window];
 }
 
 /* NULL if that place holds no job, or none yet. */
-static crew_future *job_at(crew_stream *self, uint64_t sequence)
+static crew_future *job_at(crew_stream *stream, uint64_t sequence)
 {
-    return sequence < self->pushed ? *place_of(self, sequence) : NULL;
+    return sequence < stream->pushed ? *place_of(stream, sequence) : NULL;
 }
 
-static bool has_free_place(const crew_stream *self)
+static bool has_free_place(const crew_stream *stream)
 {
-    return self->pushed - self->taken < self->window;
+    return stream->pushed - stream->taken < stream->window;
 }
 
-static bool has_result(crew_stream *self)
+static bool has_result(crew_stream *stream)
 {
-    const crew_future *oldest = job_at(self, self->taken);
+    const crew_future *oldest = job_at(stream, stream->taken);
     return oldest && future_is_settled(oldest);
 }
 
-static bool is_closed_and_empty(const crew_stream *self)
+static bool is_closed_and_empty(const crew_stream *stream)
 {
-    return sync_peek(&self->closed) && self->taken == self->pushed;
+    return sync_peek(&stream->closed) && stream->taken == stream->pushed;
 }
 
-static void nudge_first(const list *line)
+/* A thread that has not slept yet is first only in an empty line. */
+static bool is_first_in(const watchers *line, const waiter *own)
 {
-    if (!list_is_empty(line))
-        crew__nudge(CONTAINER_OF(line->first, sleeper, node));
+    return !line->first || (own && line->first == &own->link.node);
 }
 
-static void nudge_first_pusher(const crew_stream *self)
+static void nudge_first(const watchers *line)
 {
-    if (has_free_place(self) || sync_peek(&self->closed))
-        nudge_first(&self->pushers);
+    if (line->first)
+        crew__waiter_signal(waiter_of(line->first), WAITER_NUDGED);
 }
 
-static void enter_stream(crew_stream *self)
+static void nudge_first_pusher(const crew_stream *stream)
 {
-    sync_lock(&self->lock);
-    self->callers++;
+    if (has_free_place(stream) || sync_peek(&stream->closed))
+        nudge_first(&stream->pushers);
 }
 
-static void leave_stream(crew_stream *self)
+static void nudge_first_taker(crew_stream *stream)
 {
-    self->callers--;
-    if (self->is_draining)
-        sync_broadcast(&self->caller_left);
-    sync_unlock(&self->lock);
+    if (stream->takers.first &&
+        ((!stream->has_taker && job_at(stream, stream->taken)) || is_closed_and_empty(stream)))
+        nudge_first(&stream->takers);
 }
 
-static void free_stream(crew_stream *self)
+static void enter_stream(crew_stream *stream)
 {
-    crew__dealloc(engine_allocator(self->queue->engine), self);
+    sync_lock(&stream->lock);
+    stream->callers++;
+}
+
+static void leave_stream(crew_stream *stream)
+{
+    stream->callers--;
+    nudge_first(&stream->destroyer);
+    sync_unlock(&stream->lock);
+}
+
+static void free_stream(crew_stream *stream)
+{
+    crew__dealloc(engine_allocator(stream->queue->engine), stream);
 }
 
 crew_status crew_stream_create(crew_queue *queue, size_t window, crew_stream **stream)
@@ -110,93 +116,124 @@ crew_status crew_stream_create(crew_queue *queue, size_t window, crew_stream **s
     if (window > SIZE_MAX / 2 / sizeof(crew_future *))
         return CREW_INVALID;
     if (window == 0)
-        window = 2 * (size_t)scheduler_of(queue)->thread_count;
-    crew_stream *self =
-        crew__alloc(engine_allocator(queue->engine), sizeof *self + window * sizeof(crew_future *));
-    if (!self)
+        window = 2 * (size_t)queue->engine->thread_count;
+    crew_stream *made =
+        crew__alloc(engine_allocator(queue->engine), sizeof *made + window * sizeof(crew_future *));
+    if (!made)
         return CREW_NO_MEMORY;
-    *self = (crew_stream){.queue = queue, .window = window};
-    if (sync_mutex_init(&self->lock)) {
-        if (sync_cond_init(&self->caller_left)) {
-            *stream = self;
-            return CREW_OK;
-        }
-        sync_mutex_destroy(&self->lock);
+    *made = (crew_stream){.queue = queue, .window = window};
+    if (!sync_mutex_init(&made->lock)) {
+        free_stream(made);
+        return CREW_SYSTEM;
     }
-    free_stream(self);
-    return CREW_SYSTEM;
+    *stream = made;
+    return CREW_OK;
 }
 
 /* ---- Pushing ---- */
 
-/* What a push gives if it cannot wait any longer. `own` is NULL if it is not in the line. */
-static crew_status verdict_on_push(const crew_stream *self, const future_set *set,
-                                   const list_node *own)
+/* Reserves a place, or says why it cannot. `own` is NULL for a thread that is not in the line. */
+static crew_status try_reserve(crew_stream *stream, const future_set *set, const waiter *own,
+                               reservation *place)
 {
-    if (sync_peek(&self->closed))
+    if (sync_peek(&stream->closed))
         return CREW_CLOSED;
     if (set && set_is_cancelled(set))
         return CREW_CANCELLED;
-    return self->pushers.first == own && has_free_place(self) ? CREW_OK : CREW_FULL;
+    if (!is_first_in(&stream->pushers, own) || !has_free_place(stream))
+        return CREW_FULL;
+    place->sequence = stream->pushed++;
+    *place_of(stream, place->sequence) = NULL;
+    list_append(&stream->reservations, &place->node);
+    return CREW_OK;
 }
 
-/* Requires the lock, and releases it meanwhile. */
-static crew_status await_place(crew_stream *self, const submission *request)
+typedef struct pusher {
+    wait base;
+    crew_stream *stream;
+    const future_set *set;
+    reservation *place;
+    crew_status verdict;
+} pusher;
+
+static bool pusher_has_verdict(wait *waiting)
 {
-    crew_deadline admit_by = {
-        earlier_of(time_of(request->options->admit_by), time_of(request->options->stop_by))};
-    crew_status status = verdict_on_push(self, request->set, NULL);
-    if (status != CREW_FULL || has_passed(admit_by))
-        return status;
-    waiter pusher;
-    if (!crew__waiter_init(&pusher))
+    pusher *own = (pusher *)waiting;
+    own->verdict = try_reserve(own->stream, own->set, waiting->waiter, own->place);
+    return own->verdict != CREW_FULL;
+}
+
+static void set_candidacy(future_set *set, set_candidate *candidate, bool is_candidate)
+{
+    if (!set)
+        return;
+    sync_lock(&set->lock);
+    if (is_candidate)
+        list_append(&set->candidates, &candidate->node);
+    else
+        list_remove(&set->candidates, &candidate->node);
+    sync_unlock(&set->lock);
+}
+
+static crew_status await_place_unlocking(crew_stream *stream, const submission *request,
+                                         reservation *place)
+{
+    const crew_job_options *options = request->options;
+    int64_t until = request->set ? request->set->stop_by : NEVER;
+    if (options)
+        until =
+            earlier_of(until, earlier_of(time_of(options->admit_by), time_of(options->stop_by)));
+    if (has_passed((crew_deadline){until}))
+        return CREW_FULL;
+    waiter sleeper;
+    if (!crew__waiter_init(&sleeper))
         return CREW_SYSTEM;
-    sleeper own = {.waiter = &pusher};
-    list_append(&self->pushers, &own.node);
-    crew__set_add_candidate(request->set, &pusher);
-    while ((status = verdict_on_push(self, request->set, &own.node)) == CREW_FULL &&
-           !has_passed(admit_by)) {
-        sync_unlock(&self->lock);
-        crew__begin_blind_wait();
-        crew__waiter_sleep(&pusher, time_of(admit_by));
-        crew__end_blind_wait();
-        sync_lock(&self->lock);
-    }
-    crew__set_remove_candidate(request->set, &pusher);
-    list_remove(&self->pushers, &own.node);
-    crew__waiter_destroy(&pusher);
-    return status;
+    pusher own = {.base = {.lock = &stream->lock,
+                           .waiters = &stream->pushers,
+                           .is_over = pusher_has_verdict,
+                           .deadline = {until},
+                           .waiter = &sleeper,
+                           .polls = stream->queue->engine->store.polls},
+                  .stream = stream,
+                  .set = request->set,
+                  .place = place};
+    set_candidate candidate = {.waiter = &sleeper};
+    sync_unlock(&stream->lock);
+    set_candidacy(request->set, &candidate, true);
+    crew__wait(&own.base);
+    set_candidacy(request->set, &candidate, false);
+    crew__waiter_destroy(&sleeper);
+    sync_lock(&stream->lock);
+    nudge_first_pusher(stream);
+    return own.verdict;
 }
 
 /* Later places move up, so that a refused push uses none of the window. */
-static void give_up_place(crew_stream *self, const reservation *refused)
+static void give_up_place(crew_stream *stream, const reservation *refused)
 {
-    self->pushed--;
-    for (uint64_t i = refused->sequence; i < self->pushed; i++)
-        *place_of(self, i) = *place_of(self, i + 1);
+    stream->pushed--;
+    for (uint64_t i = refused->sequence; i < stream->pushed; i++)
+        *place_of(stream, i) = *place_of(stream, i + 1);
     for (list_node *later = refused->node.next; later; later = later->next)
         CONTAINER_OF(later, reservation, node)->sequence--;
 }
 
-/* The place comes first, since the job may push too before its submit returns. Requires the lock,
- * and releases it meanwhile. */
-static crew_status fill_place(crew_stream *self, const submission *request)
+/* The place comes first, since the job may push too before its submit returns. */
+static crew_status fill_place_unlocking(crew_stream *stream, const submission *request,
+                                        reservation *place)
 {
-    reservation place = {.sequence = self->pushed++};
-    *place_of(self, place.sequence) = NULL;
-    list_append(&self->reservations, &place.node);
-    nudge_first_pusher(self);
-    sync_unlock(&self->lock);
+    sync_unlock(&stream->lock);
     crew_future *future = NULL;
-    crew_status status = crew__submit(self->queue, request, &future);
-    sync_lock(&self->lock);
-    if (status == CREW_OK)
-        *place_of(self, place.sequence) = future;
-    else
-        give_up_place(self, &place);
-    list_remove(&self->reservations, &place.node);
-    if (place.sequence == self->taken)
-        nudge_first(&self->takers);
+    crew_status status = crew__submit(stream->queue, request, &future);
+    sync_lock(&stream->lock);
+    if (status == CREW_OK) {
+        *place_of(stream, place->sequence) = future;
+    } else {
+        give_up_place(stream, place);
+        nudge_first_pusher(stream);
+    }
+    list_remove(&stream->reservations, &place->node);
+    nudge_first_taker(stream);
     return status;
 }
 
@@ -205,153 +242,112 @@ crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *ar
 {
     if (!fn || !stream)
         return CREW_INVALID;
-    crew_job_options known;
+    crew_job_options spare;
     submission request = {.fn.job = fn, .arg = arg, .withdrawn = &stream->closed};
     crew_status status =
-        crew__read_job_options(stream->queue, options, options_size, &known, &request);
+        crew__read_job_options(stream->queue, options, options_size, &spare, &request);
     if (status != CREW_OK)
         return status;
-    if (known.repeat_ns > 0)
+    if (request.copy_size > 0 || (request.options && request.options->repeat_ns > 0))
         return CREW_INVALID;
+    reservation place;
     enter_stream(stream);
-    status = await_place(stream, &request);
+    status = try_reserve(stream, request.set, NULL, &place);
+    if (status == CREW_FULL)
+        status = await_place_unlocking(stream, &request, &place);
     if (status == CREW_OK)
-        status = fill_place(stream, &request);
-    if (status != CREW_OK)
-        nudge_first_pusher(stream);
+        status = fill_place_unlocking(stream, &request, &place);
     leave_stream(stream);
     return status;
 }
 
-/* ---- Taking ---- */
+/* ---- Taking. A taker waits in line for the oldest job, and then joins that job ---- */
 
 typedef struct taker {
+    wait base;
     crew_stream *stream;
-    sleeper in_line;
-    waiter waiter;
-    crew_deadline deadline;
-    engine *at_stake; /* the stream's engine, if that may depend on this thread. Otherwise NULL */
-    bool may_gather;
+    crew_future *oldest; /* once it is this taker's */
+    uint64_t started;    /* the jobs before this one are not pending, as far as it has seen */
 } taker;
 
-/* The job to sleep on until most of a deep backlog is done, or NULL.
- *
- * Waking for each result costs more than a small job, and takes a core from the workers. So behind
- * a deep backlog a taker first sleeps until most of it is done, or for a millisecond. The
- * benchmark's `stream` row pays for this. */
-static crew_future *job_to_gather_until(crew_stream *self)
+static bool is_takers_turn(wait *waiting)
 {
-    enum { DEEP_BACKLOG_PER_WORKER = 8 };
-    uint64_t backlog = self->pushed - self->taken;
-    uint64_t deep = DEEP_BACKLOG_PER_WORKER * (uint64_t)scheduler_of(self->queue)->thread_count;
-    return backlog >= deep ? job_at(self, self->pushed - backlog / 4) : NULL;
+    taker *own = (taker *)waiting;
+    crew_stream *stream = own->stream;
+    if (!stream->has_taker && is_first_in(&stream->takers, waiting->waiter))
+        own->oldest = job_at(stream, stream->taken);
+    stream->has_taker |= own->oldest != NULL;
+    return own->oldest || is_closed_and_empty(stream);
 }
 
-static bool oldest_can_settle(const stall *wait)
+static bool oldest_can_settle(wait *waiting)
 {
-    crew_stream *self = wait->subject;
-    sync_lock(&self->lock);
-    crew_future *oldest = job_at(self, self->taken);
-    bool possible = !oldest || crew__future_can_settle(wait->engine, oldest);
-    sync_unlock(&self->lock);
-    return possible;
+    crew_stream *stream = ((taker *)waiting)->stream;
+    sync_lock(&stream->lock);
+    crew_future *oldest = job_at(stream, stream->taken);
+    bool is_possible = !oldest || crew__future_can_settle(waiting->engine, oldest);
+    sync_unlock(&stream->lock);
+    return is_possible;
 }
 
-/* For a taker that is not first, or has no job to wait for. False if it never could be served. */
-static bool sleep_in_line(taker *own)
+static crew_future *first_pending_job(taker *own)
 {
-    stall stalled = {
-        .sleeper.waiter = &own->waiter, .can_end = oldest_can_settle, .subject = own->stream};
-    sync_unlock(&own->stream->lock);
-    crew__begin_blind_wait();
-    crew__sleep(own->at_stake, &stalled, own->deadline);
-    crew__end_blind_wait();
-    return !stalled.is_deadlocked;
+    if (own->started < own->stream->taken)
+        own->started = own->stream->taken;
+    crew_future *next;
+    while ((next = job_at(own->stream, own->started)) &&
+           state_of(job_of_future(next)) != JOB_PENDING)
+        own->started++;
+    return next;
 }
 
-static bool oldest_has_settled(const void *future) { return future_is_settled(future); }
-
-/* For the first taker. False if that job could never settle. */
-static bool sleep_on_oldest(taker *own, crew_future *oldest)
+/* A job may run only the oldest. A caller that helps may run any, until the oldest has settled. */
+static job *find_streams_job(wait *waiting, urgency why)
 {
-    enum { LONGEST_GATHER_NS = NS_PER_MS };
-    crew_stream *self = own->stream;
-    engine *owner = self->queue->engine;
-    crew_future *later = own->may_gather ? job_to_gather_until(self) : NULL;
-    crew_future *awaited = crew_retain(later ? later : oldest);
-    /* The takers behind were live for the previous result. If this one is itself a stall, then its
-     * own check speaks for them. */
-    bool must_recheck = self->nested_takers > 0 && (!own->at_stake || is_set(own->deadline));
-    own->may_gather = false;
-    sync_unlock(&self->lock);
-    if (must_recheck) {
-        engine_lock(owner);
-        crew__recheck_blocked(&owner->scheduler);
-        engine_unlock(owner);
-    }
-    crew_deadline until = own->deadline;
-    if (later)
-        until.ns = earlier_of(crew__clock() + LONGEST_GATHER_NS, time_of(until));
-    bool is_live = !later && owner->home.spins && poll_before_sleeping(oldest_has_settled, awaited);
-    if (!is_live) {
-        crew__begin_blind_wait();
-        is_live = crew__future_sleep(awaited, &own->waiter, until);
-        crew__end_blind_wait();
-    }
-    crew_release(awaited);
-    return is_live;
+    crew_stream *stream = ((taker *)waiting)->stream;
+    sync_lock(&stream->lock);
+    crew_future *wanted = job_at(stream, stream->taken);
+    if (wanted && waiting->is_outsider && !future_is_settled(wanted))
+        wanted = first_pending_job((taker *)waiting);
+    job *found = wanted ? crew__job_to_help(waiting, wanted, why) : NULL;
+    sync_unlock(&stream->lock);
+    return found;
 }
 
-/* CREW_OK once this thread may take the oldest job, which has settled. Requires the lock, and
- * releases it meanwhile. */
-static crew_status await_result(crew_stream *self, crew_deadline deadline)
+/* CREW_OK once this thread may take the oldest job, which has settled. */
+static crew_status await_result_unlocking(crew_stream *stream, crew_deadline deadline)
 {
-    if (list_is_empty(&self->takers) && has_result(self))
-        return CREW_OK;
-    engine *owner = self->queue->engine;
-    bool is_nested = crew__inside_engine(owner);
-    taker own = {.stream = self,
-                 .deadline = deadline,
-                 .at_stake = is_nested ? owner : NULL,
-                 .may_gather = !is_nested};
-    if (!crew__waiter_init(&own.waiter))
-        return CREW_SYSTEM;
-    own.in_line.waiter = &own.waiter;
-    list_append(&self->takers, &own.in_line.node);
-    self->nested_takers += is_nested;
-    crew_status status = CREW_OK;
-    for (bool is_live = true; self->takers.first != &own.in_line.node || !has_result(self);) {
-        if (is_closed_and_empty(self) || has_passed(deadline) || !is_live) {
-            status = is_closed_and_empty(self) ? CREW_CLOSED
-                     : is_live                 ? CREW_TIMEOUT
-                                               : CREW_DEADLOCK;
-            break;
-        }
-        crew_future *oldest = job_at(self, self->taken);
-        bool is_first = self->takers.first == &own.in_line.node;
-        is_live = is_first && oldest ? sleep_on_oldest(&own, oldest) : sleep_in_line(&own);
-        sync_lock(&self->lock);
-    }
-    bool was_first = self->takers.first == &own.in_line.node;
-    self->nested_takers -= is_nested;
-    list_remove(&self->takers, &own.in_line.node);
-    crew__waiter_destroy(&own.waiter);
-    if (was_first && (self->pushed - self->taken > (status == CREW_OK) || sync_peek(&self->closed)))
-        nudge_first(&self->takers);
+    taker own = {.base = {.lock = &stream->lock,
+                          .waiters = &stream->takers,
+                          .is_over = is_takers_turn,
+                          .deadline = deadline,
+                          .polls = stream->queue->engine->store.polls,
+                          .engine = stream->queue->engine,
+                          .can_end = oldest_can_settle,
+                          .find_job = find_streams_job},
+                 .stream = stream};
+    sync_unlock(&stream->lock);
+    crew_status status = crew__wait(&own.base);
+    if (status == CREW_OK)
+        status = own.oldest ? crew_wait_settled(own.oldest, deadline) : CREW_CLOSED;
+    sync_lock(&stream->lock);
+    stream->has_taker &= own.oldest == NULL;
     return status;
 }
 
 /* Hands over the oldest future once it has settled. */
-static crew_status pop_result(crew_stream *self, crew_deadline deadline, crew_future **settled)
+static crew_status pop_result(crew_stream *stream, crew_deadline deadline, crew_future **settled)
 {
-    enter_stream(self);
-    crew_status status = await_result(self, deadline);
+    enter_stream(stream);
+    bool is_ready = !stream->has_taker && !stream->takers.first && has_result(stream);
+    crew_status status = is_ready ? CREW_OK : await_result_unlocking(stream, deadline);
     if (status == CREW_OK) {
-        *settled = job_at(self, self->taken);
-        self->taken++;
-        nudge_first_pusher(self);
+        *settled = job_at(stream, stream->taken);
+        stream->taken++;
+        nudge_first_pusher(stream);
     }
-    leave_stream(self);
+    nudge_first_taker(stream);
+    leave_stream(stream);
     return status;
 }
 
@@ -363,14 +359,14 @@ crew_result crew_stream_next_until(crew_stream *stream, crew_deadline deadline)
         status = pop_result(stream, deadline, &settled);
     if (status != CREW_OK)
         return result_of(status);
-    crew_result result = future_read(settled, true);
+    crew_result result = crew__future_read(settled, true);
     crew_release(settled);
     return result;
 }
 
 crew_result crew_stream_next(crew_stream *stream)
 {
-    return crew_stream_next_until(stream, crew_never());
+    return crew_stream_next_until(stream, NO_DEADLINE);
 }
 
 /* ---- Ending ---- */
@@ -382,66 +378,92 @@ void crew_stream_close(crew_stream *stream)
     enter_stream(stream);
     stream->closes++;
     sync_store(&stream->closed, 1);
-    crew__nudge_all(&stream->pushers);
-    nudge_first(&stream->takers);
+    for (list_node *first = stream->pushers.first, *node = first; node;
+         node = node->next == first ? NULL : node->next)
+        crew__waiter_signal(waiter_of(node), WAITER_NUDGED); /* all, in case a destroy reopens it */
+    nudge_first_taker(stream);
     if (!list_is_empty(&stream->reservations)) {
         engine *owner = stream->queue->engine;
         sync_unlock(&stream->lock);
         engine_lock(owner);
         crew__room_turn_away(stream->queue, &stream->closed);
-        engine_unlock(owner);
+        crew__engine_unlock(owner);
         sync_lock(&stream->lock);
     }
     leave_stream(stream);
 }
 
-static bool holds_calling_job(crew_stream *self)
+static bool holds_calling_job(crew_stream *stream)
 {
-    for (uint64_t i = self->taken; i < self->pushed; i++)
-        if (job_at(self, i) && crew__blocks_future(job_at(self, i)))
+    for (uint64_t i = stream->taken; i < stream->pushed; i++)
+        if (job_at(stream, i) && crew__blocks_future(job_at(stream, i)))
             return true;
     return false;
 }
 
-/* Newest first, so that no job starts after one before it was cancelled. It takes no result, so
- * none is lost if it fails. Requires the lock, and releases it meanwhile. */
-static crew_status end_streams_jobs(crew_stream *self)
+typedef struct destroyer {
+    wait base;
+    const crew_stream *stream;
+} destroyer;
+
+static bool has_no_reservation(wait *waiting)
 {
-    while (!list_is_empty(&self->reservations))
-        crew__wait_on(&self->caller_left, &self->lock, NEVER);
-    if (holds_calling_job(self)) /* its own push was not done before */
+    return list_is_empty(&((destroyer *)waiting)->stream->reservations);
+}
+
+static bool has_no_caller(wait *waiting) { return ((destroyer *)waiting)->stream->callers == 0; }
+
+static void await_callers_unlocking(crew_stream *stream, bool (*is_over)(wait *))
+{
+    destroyer own = {.base = {.lock = &stream->lock,
+                              .waiters = &stream->destroyer,
+                              .is_over = is_over,
+                              .cannot_fail = true},
+                     .stream = stream};
+    while (!is_over(&own.base)) {
+        sync_unlock(&stream->lock);
+        crew__wait(&own.base);
+        sync_lock(&stream->lock);
+    }
+}
+
+/* Newest first, so that no job starts after one before it was cancelled. It takes no result, so
+ * none is lost if it fails. */
+static crew_status end_jobs_unlocking(crew_stream *stream)
+{
+    await_callers_unlocking(stream, has_no_reservation);
+    if (holds_calling_job(stream)) /* its own push was not done before */
         return CREW_DEADLOCK;
-    for (uint64_t i = self->pushed; i > self->taken; i--) {
-        crew_future *future = crew_retain(job_at(self, i - 1));
-        sync_unlock(&self->lock);
+    for (uint64_t i = stream->pushed; i > stream->taken; i--) {
+        crew_future *future = crew_retain(job_at(stream, i - 1));
+        sync_unlock(&stream->lock);
         crew_cancel(future);
         crew_release(future);
-        sync_lock(&self->lock);
+        sync_lock(&stream->lock);
     }
     crew_status status = CREW_OK;
-    for (uint64_t i = self->pushed; i > self->taken && status == CREW_OK; i--) {
-        crew_future *future = crew_retain(job_at(self, i - 1));
-        sync_unlock(&self->lock);
-        status = crew__future_wait(future, crew_never());
+    for (uint64_t i = stream->pushed; i > stream->taken && status == CREW_OK; i--) {
+        crew_future *future = crew_retain(job_at(stream, i - 1));
+        sync_unlock(&stream->lock);
+        status = crew_wait_settled(future, NO_DEADLINE);
         crew_release(future);
-        sync_lock(&self->lock);
+        sync_lock(&stream->lock);
     }
     return status;
 }
 
 /* Every job has settled, so those who are still inside will leave without help. */
-static void release_untaken(crew_stream *self)
+static void release_untaken_unlocking(crew_stream *stream)
 {
-    while (self->callers > 0 || self->taken < self->pushed) {
-        if (self->callers > 0) {
-            crew__wait_on(&self->caller_left, &self->lock, NEVER);
-            continue;
-        }
-        crew_future *untaken = job_at(self, self->taken);
-        self->taken++;
-        sync_unlock(&self->lock);
+    for (;;) {
+        await_callers_unlocking(stream, has_no_caller);
+        if (stream->taken == stream->pushed)
+            return;
+        crew_future *untaken = job_at(stream, stream->taken);
+        stream->taken++;
+        sync_unlock(&stream->lock);
         crew_release(untaken);
-        sync_lock(&self->lock);
+        sync_lock(&stream->lock);
     }
 }
 
@@ -457,16 +479,14 @@ crew_status crew_stream_destroy(crew_stream *stream)
         return CREW_DEADLOCK;
     crew_stream_close(stream);
     sync_lock(&stream->lock);
-    stream->is_draining = true;
-    status = end_streams_jobs(stream);
+    status = end_jobs_unlocking(stream);
     if (status == CREW_OK)
-        release_untaken(stream);
+        release_untaken_unlocking(stream);
     else if (--stream->closes == 0)
         sync_store(&stream->closed, 0);
     sync_unlock(&stream->lock);
     if (status != CREW_OK)
         return status;
-    sync_cond_destroy(&stream->caller_left);
     sync_mutex_destroy(&stream->lock);
     free_stream(stream);
     return CREW_OK;

@@ -1,270 +1,316 @@
 /* crew_together: a team, whose members all run at the same time.
  *
  * A team waits in its queue as one heavy ticket. At its turn it takes all of its permits, and then
- * it gathers workers. For that it is a source of its own, which outranks every queue. So each
- * worker that comes free joins it, and no second team can begin to gather meanwhile. */
-#include "queue/run.h"
-#include "wait/blind.h"
-#include "wait/deadlock.h"
-#include "wait/liveness.h"
-
-#include <limits.h>
+ * it gathers workers. For that its ticket is the engine's urgent one. So each worker that comes
+ * free joins it, and no second team can begin to gather meanwhile.
+ *
+ * These functions require the engine's lock, unless they say otherwise. */
+#include "core/wait.h"
 
 typedef enum team_phase { TEAM_WAITING, TEAM_GATHERING, TEAM_STARTED, TEAM_REFUSED } team_phase;
 
-/* It lives on its caller's stack. The engine's lock guards what is not constant. */
+typedef struct team_wait {
+    wait base;
+    struct team *team;
+} team_wait;
+
+/* It lives on its caller's stack. */
 typedef struct team {
     /* Constant. */
     crew_queue *queue;
+    engine *engine; /* the queue may be gone once the team has ended */
     int size;
     int lent; /* the permits that the caller holds already */
     crew_member_fn fn;
     void *context;
+    uint64_t float_modes;
     stop_scope stop;
 
-    team_phase phase;
+    /* Under the engine's lock. The first two are also polled. */
+    sync_word phase;
+    sync_word present; /* workers that have joined and not left */
     crew_status status;
-    int permits;               /* reserved, and not yet picked up by a member */
-    int gathered;              /* workers */
-    int present;               /* workers that have joined and not left */
-    int stalls;                /* see wait/deadlock.c */
-    const stall *callers_wait; /* while it is gathering, or NULL */
-    sync_cond changed;         /* the phase, or the last worker has left */
+    int permits;  /* reserved, and not yet picked up by a member */
+    int gathered; /* workers */
+    int blocked_threads;
+    watchers changed;         /* the phase, or the last worker has left */
+    const wait *callers_wait; /* for the start, or NULL */
     ticket ticket;
-    work_source gatherer;
 } team;
 
-static bool is_assembling(const team *self) { return self->phase <= TEAM_GATHERING; }
+static team *team_of(ticket *listed) { return CONTAINER_OF(listed, team, ticket); }
+static team_phase phase_of(const team *squad) { return (team_phase)sync_load(&squad->phase); }
 
-static void set_phase(team *self, team_phase phase)
+static void reserve_permits(team *squad, int change)
 {
-    crew_queue *queue = self->queue;
-    bool gathers = phase == TEAM_GATHERING;
-    if (gathers || self->phase == TEAM_GATHERING) {
-        queue->gathering = gathers ? &self->ticket : NULL;
-        scheduler_set_ready(scheduler_of(queue), &self->gatherer, gathers);
-    }
-    self->phase = phase;
-    sync_broadcast(&self->changed);
+    crew_queue *queue = squad->queue;
+    squad->permits += change;
+    queue->reserved_permits += change;
+    if (change > 0)
+        semaphore_acquire(&queue->permits, (size_t)change);
+    else
+        semaphore_release(&queue->permits, (size_t)-change);
 }
 
-static void start_team(team *self)
+/* The caller of a team of one waits among the queue's permit waiters. */
+static void end_assembly(team *squad, team_phase phase)
 {
-    queue_start_jobs(self->queue, (size_t)self->size, self->lent > 0);
-    set_phase(self, TEAM_STARTED);
+    engine *owner = squad->engine;
+    if (owner->urgent == &squad->ticket)
+        owner->urgent = NULL;
+    sync_store(&squad->phase, phase);
+    crew__watchers_take(squad->size == 1 ? &squad->queue->permits.waiters : &squad->changed, NULL,
+                        &owner->wakeups);
+}
+
+static void start_team(team *squad)
+{
+    crew__start_jobs(squad->queue, (size_t)squad->size, squad->lent > 0);
+    end_assembly(squad, TEAM_STARTED);
 }
 
 /* Requires that its ticket is unlinked. */
-static void refuse_team(team *self, crew_status status)
+static void refuse_team(team *squad, crew_status status)
 {
-    crew_queue *queue = self->queue;
-    self->status = status;
-    permits_unreserve(&queue->permits, self->permits);
-    self->permits = 0;
-    queue_step(queue, JOB_PENDING, JOB_CANCELLED, (size_t)self->size);
-    queue_release(queue, (size_t)self->size);
-    set_phase(self, TEAM_REFUSED);
+    crew_queue *queue = squad->queue;
+    squad->status = status;
+    reserve_permits(squad, -squad->permits);
+    queue_step(queue, JOB_PENDING, JOB_CANCELLED, (size_t)squad->size);
+    queue_release(queue, (size_t)squad->size);
+    end_assembly(squad, TEAM_REFUSED);
 }
 
-static void cancel_team(ticket *unlinked)
-{
-    refuse_team(CONTAINER_OF(unlinked, team, ticket), CREW_CANCELLED);
-}
+static void cancel_team(ticket *unlinked) { refuse_team(team_of(unlinked), CREW_CANCELLED); }
 
 /* The permits that the caller lends go to the lowest ranks. */
-static void run_member(team *self, thread_state *thread, int rank)
+static void run_member_unlocking(team *squad, thread_state *thread, int rank)
 {
-    crew_queue *queue = self->queue;
-    int lent = rank < self->lent ? 1 : 0;
-    self->permits -= 1 - lent;
-    permits_unreserve(&queue->permits, 1 - lent);
+    crew_queue *queue = squad->queue;
+    int lent = rank < squad->lent ? 1 : 0;
+    reserve_permits(squad, lent - 1);
     run member;
-    run_enter(&member, queue, thread, 1, lent, &self->stop);
-    run_begin_job(&member, pending_time_of(ticket_job(&self->ticket)), rank == 0 && lent > 0);
-    member.frame.shared_stalls = &self->stalls;
-    if (rank == 0 && self->lent > self->size) /* the caller still holds those that no member took */
-        member.frame.permits_to_lend += self->lent - self->size;
-    run_unlock(&member);
+    crew__run_enter(&member, queue, thread, lent, &squad->stop);
+    crew__run_as_job(&member, pending_time_of(ticket_job(&squad->ticket)), rank == 0 && lent > 0);
+    member.frame.blocked_threads = &squad->blocked_threads;
+    if (rank == 0 && squad->lent > squad->size) /* the caller holds those that no member took */
+        member.frame.permits_to_lend += squad->lent - squad->size;
+    crew__run_unlock(&member, squad->float_modes);
 
-    self->fn(rank, self->size, self->context);
-    run_report(&member, self->context, result_of(CREW_OK));
+    squad->fn(rank, squad->size, squad->context);
 
-    run_leave(&member);
+    crew__run_leave(&member, squad->context, CREW_OK);
     queue_step(queue, JOB_RUNNING, JOB_SUCCEEDED, 1);
     queue_reschedule(queue);
     queue_release(queue, 1);
 }
 
-static bool enough_workers_can_come(const team *self)
+/* ---- The three waits of a team ---- */
+
+static bool is_surely_assembled(const void *waiting)
 {
-    const scheduler *served = scheduler_of(self->queue);
-    return served->thread_count - served->blocked.threads >= self->size - 1 - self->gathered;
+    return phase_of(((const team_wait *)waiting)->team) >= TEAM_STARTED;
+}
+
+static bool is_assembled(wait *waiting) { return is_surely_assembled(waiting); }
+
+static team_wait describe_wait(team *squad, bool (*can_end)(wait *))
+{
+    engine *owner = squad->engine;
+    return (team_wait){.base = {.lock = &owner->store.lock,
+                                .waiters = &squad->changed,
+                                .is_over = is_assembled,
+                                .is_surely_over = is_surely_assembled,
+                                .polls = owner->store.polls,
+                                .cannot_fail = true,
+                                .engine = owner,
+                                .can_end = can_end},
+                       .team = squad};
+}
+
+static crew_status wait_unlocking(team_wait *own)
+{
+    crew__engine_unlock(own->base.engine);
+    crew_status status = crew__wait(&own->base);
+    engine_lock(own->base.engine);
+    return status;
+}
+
+static bool enough_workers_can_come(const team *squad)
+{
+    const engine *owner = squad->engine;
+    return owner->thread_count - owner->blocked.frames[FRAME_SERVING] >=
+           squad->size - 1 - squad->gathered;
 }
 
 /* A worker that is held is stuck only while the caller is, since the caller can give up. */
-static bool held_worker_can_move(const stall *wait)
+static bool held_worker_can_move(wait *waiting)
 {
-    const team *self = wait->subject;
-    return self->phase != TEAM_GATHERING || !self->callers_wait ||
-           !stall_is_marked(self->callers_wait) || enough_workers_can_come(self);
+    const team *squad = ((team_wait *)waiting)->team;
+    return is_assembled(waiting) || !squad->callers_wait || !crew__is_marked(squad->callers_wait) ||
+           enough_workers_can_come(squad);
 }
 
 /* The first worker's frame holds the reserved permits, so that they count as blocked. */
-static void await_whole_team(team *self, thread_state *thread, bool is_first)
+static void await_whole_team_unlocking(team *squad, thread_state *thread, bool is_first)
 {
-    engine *owner = self->queue->engine;
-    frame holding = {.engine = owner,
-                     .queue = self->queue,
-                     .stop = &self->stop,
-                     .permits = is_first ? self->permits : 0,
+    frame holding = {.engine = squad->engine,
+                     .queue = squad->queue,
+                     .stop = &squad->stop,
+                     .permits = is_first ? squad->permits : 0,
                      .role = FRAME_WORK};
-    while (self->phase == TEAM_GATHERING) {
-        if (scheduler_clean_up(&owner->scheduler))
-            continue;
-        stall stalled = {.sleeper.cond = &self->changed,
-                         .can_end = held_worker_can_move,
-                         .can_give_up = crew__never_gives_up,
-                         .subject = self};
-        frame_enter(thread, &holding);
-        crew__stall(owner, &stalled);
-        frame_leave(thread, &holding);
-    }
+    team_wait own = describe_wait(squad, held_worker_can_move);
+    frame_enter(thread, &holding);
+    wait_unlocking(&own);
+    frame_leave(thread, &holding);
 }
 
-static void join_team(work_source *gatherer, thread_state *thread)
+static void join_team(ticket *urgent, thread_state *thread)
 {
-    team *self = CONTAINER_OF(gatherer, team, gatherer);
-    scheduler *served = scheduler_of(self->queue);
-    int rank = ++self->gathered;
-    self->present++;
-    if (rank == self->size - 1)
-        start_team(self);
-    await_whole_team(self, thread, rank == 1);
-    if (self->phase == TEAM_STARTED)
-        run_member(self, thread, rank);
-    if (--self->present == 0)
-        sync_broadcast(&self->changed);
-    scheduler_clean_up(served);
-}
-
-/* Requires that its ticket is unlinked, and that its permits are free. */
-static void take_turn(team *self)
-{
-    self->permits = permits_needed(self->size, self->lent);
-    permits_reserve(&self->queue->permits, self->permits);
-    queue_reschedule(self->queue);
-    if (self->size == 1)
-        start_team(self);
+    team *squad = team_of(urgent);
+    int rank = ++squad->gathered;
+    sync_store(&squad->present, sync_peek(&squad->present) + 1);
+    if (rank == squad->size - 1)
+        start_team(squad);
     else
-        set_phase(self, TEAM_GATHERING);
+        await_whole_team_unlocking(squad, thread, rank == 1);
+    if (phase_of(squad) == TEAM_STARTED)
+        run_member_unlocking(squad, thread, rank);
+    sync_store(&squad->present, sync_peek(&squad->present) - 1);
+    if (sync_peek(&squad->present) == 0)
+        crew__watchers_take(&squad->changed, NULL, &squad->engine->wakeups);
 }
 
-static void on_teams_turn(ticket *first, thread_state *thread)
+/* Requires that its permits are free. A worker that calls this joins next, as any other would. */
+static void take_turn(ticket *first, thread_state *thread)
 {
-    (void)thread; /* it comes to the gatherer next, as any other worker would */
+    (void)thread;
+    team *squad = team_of(first);
+    engine *owner = squad->engine;
     job_unlink(ticket_job(first));
-    take_turn(CONTAINER_OF(first, team, ticket));
-}
-
-static bool team_can_start(const stall *wait)
-{
-    team *self = wait->subject;
-    crew_queue *queue = self->queue;
-    job *listed = ticket_job(&self->ticket);
-    if (self->phase != TEAM_WAITING)
-        return self->phase != TEAM_GATHERING || enough_workers_can_come(self);
-    bool needs_worker = self->size > 1 || queue_first_job(queue) != listed;
-    return queue->is_halted || (crew__job_can_get_permits(listed) &&
-                                (!needs_worker || engine_has_live_thread(queue->engine)));
-}
-
-/* Sleeps once. Returns why the team must give up, or CREW_OK. */
-static crew_status await_team_once(team *self, crew_deadline gather_by)
-{
-    engine *owner = self->queue->engine;
-    if (is_set(gather_by))
-        return crew__scheduler_wait(&owner->scheduler, &self->changed, gather_by.ns) ? CREW_OK
-                                                                                     : CREW_TIMEOUT;
-    stall stalled = {.sleeper.cond = &self->changed, .can_end = team_can_start, .subject = self};
-    self->callers_wait = &stalled;
-    crew__stall(owner, &stalled);
-    self->callers_wait = NULL;
-    return stalled.is_deadlocked ? CREW_DEADLOCK : CREW_OK;
-}
-
-/* A team of one needs no worker, so its caller watches for the turn too. */
-static void assemble_team(team *self, crew_deadline gather_by)
-{
-    crew_queue *queue = self->queue;
-    job *listed = ticket_job(&self->ticket);
-    sleeper for_permit = {.cond = &self->changed};
-    bool is_alone = self->size == 1;
-    if (is_alone)
-        list_append(&queue->permits.semaphore.waiters, &for_permit.node);
-    while (is_assembling(self)) {
-        if (scheduler_clean_up(scheduler_of(queue)))
-            continue;
-        if (is_alone && queue_next_job(queue) == listed) {
-            on_teams_turn(&self->ticket, NULL);
-            continue;
-        }
-        crew_status status = await_team_once(self, gather_by);
-        if (status != CREW_OK && is_assembling(self)) {
-            if (self->phase == TEAM_WAITING)
-                job_unlink(listed);
-            refuse_team(self, status);
-            queue_reschedule(queue);
-        }
+    reserve_permits(squad, weight_of(ticket_job(first)));
+    queue_reschedule(squad->queue);
+    if (squad->size == 1) {
+        start_team(squad);
+        return;
     }
-    if (is_alone)
-        list_remove(&queue->permits.semaphore.waiters, &for_permit.node);
+    sync_store(&squad->phase, TEAM_GATHERING);
+    first->start = join_team;
+    owner->urgent = first;
+    engine_note_change(owner);
 }
 
-static bool members_can_move(const stall *wait)
+/* The caller takes the turn itself if it sees that it has come. A team of one needs no worker. */
+static bool is_assembled_after_turn(wait *waiting)
 {
-    return ((const team *)wait->subject)->stalls == 0;
+    team *squad = ((team_wait *)waiting)->team;
+    const engine *owner = waiting->engine;
+    if (phase_of(squad) == TEAM_WAITING &&
+        queue_next_job(squad->queue) == ticket_job(&squad->ticket) &&
+        (squad->size == 1 || (!owner->urgent && first_ready_queue(owner) == squad->queue)))
+        take_turn(&squad->ticket, NULL);
+    return is_assembled(waiting);
 }
 
-/* Requires the lock, and releases it meanwhile. */
-static void run_team(team *self, crew_deadline gather_by)
+static bool team_can_start(wait *waiting)
 {
-    crew_queue *queue = self->queue;
+    team *squad = ((team_wait *)waiting)->team;
+    crew_queue *queue = squad->queue;
+    job *listed = ticket_job(&squad->ticket);
+    if (phase_of(squad) != TEAM_WAITING)
+        return is_assembled(waiting) || enough_workers_can_come(squad);
+    bool needs_worker = squad->size > 1 || queue_first_job(queue) != listed;
+    return queue_is_halted(queue) || (crew__can_get_permits(listed) &&
+                                      (!needs_worker || engine_has_live_thread(queue->engine)));
+}
+
+static void assemble_unlocking(team *squad, crew_deadline gather_by)
+{
+    crew_queue *queue = squad->queue;
+    team_wait own = describe_wait(squad, team_can_start);
+    own.base.is_over = is_assembled_after_turn;
+    own.base.deadline = gather_by;
+    own.base.cannot_fail = false;
+    own.base.holds_work = true;
+    if (squad->size == 1)
+        own.base.waiters = &queue->permits.waiters;
+    if (is_assembled_after_turn(&own.base))
+        return;
+    squad->callers_wait = &own.base;
+    crew_status status = wait_unlocking(&own);
+    squad->callers_wait = NULL;
+    if (is_assembled(&own.base))
+        return;
+    if (phase_of(squad) == TEAM_WAITING)
+        job_unlink(ticket_job(&squad->ticket));
+    refuse_team(squad, status);
+    queue_reschedule(queue);
+}
+
+static bool have_surely_left(const void *waiting)
+{
+    return sync_load(&((const team_wait *)waiting)->team->present) == 0;
+}
+
+static bool have_left(wait *waiting) { return have_surely_left(waiting); }
+
+static bool members_can_move(wait *waiting)
+{
+    return ((team_wait *)waiting)->team->blocked_threads == 0;
+}
+
+static void await_members_unlocking(team *squad)
+{
+    team_wait own = describe_wait(squad, members_can_move);
+    own.base.is_over = have_left;
+    own.base.is_surely_over = have_surely_left;
+    wait_unlocking(&own);
+}
+
+/* ---- The caller ---- */
+
+static void run_team_unlocking(team *squad, crew_deadline gather_by)
+{
+    crew_queue *queue = squad->queue;
     engine *owner = queue->engine;
-    stop_scope_init(&self->stop, &queue->stop, NULL, false);
-    self->stop.lateness = lateness_of_work(owner);
-    scheduler_check_timers(&owner->scheduler);
+    squad->stop.requests_before = sync_peek(&queue->stop_requests);
+    engine_check_timers(owner);
     queue_hold(queue, 1);
-    queue_step(queue, JOB_NEW, JOB_PENDING, (size_t)self->size);
-    self->ticket.jobs = self->size;
-    queue_note_weight(queue, weight_of(ticket_job(&self->ticket)));
-    crew__ticket_list(&self->ticket);
-    if (self->size == 1 && self->lent > 0) /* it needs nothing from the queue */
-        on_teams_turn(&self->ticket, NULL);
-    assemble_team(self, gather_by);
-    if (self->phase == TEAM_STARTED)
-        run_member(self, crew__this_thread(), 0);
-    while (self->present > 0) {
-        stall stalled = {.sleeper.cond = &self->changed,
-                         .can_end = members_can_move,
-                         .can_give_up = crew__never_gives_up,
-                         .subject = self};
-        crew__stall(owner, &stalled);
-    }
-    engine_end_scope(owner, &self->stop);
+    queue_step(queue, JOB_NEW, JOB_PENDING, (size_t)squad->size);
+    squad->ticket.jobs = squad->size;
+    squad->ticket.base.start_by = time_of(gather_by);
+    crew__queue_note_weight(queue, weight_of(ticket_job(&squad->ticket)));
+    crew__ticket_list(&squad->ticket);
+    if (squad->size == 1 && squad->lent > 0) /* it needs nothing from the queue */
+        take_turn(&squad->ticket, NULL);
+    assemble_unlocking(squad, gather_by);
+    if (phase_of(squad) == TEAM_STARTED)
+        run_member_unlocking(squad, crew__this_thread(), 0);
+    if (sync_peek(&squad->present) > 0)
+        await_members_unlocking(squad);
+    if (!list_is_empty(&squad->stop.hooks))
+        crew__stop_scope_end(&squad->stop, &engine_add_cleanup(owner)->stop_hooks);
     queue_release(queue, 1);
 }
 
-static crew_status admit_team(const team *self)
+static crew_status admit_team(const team *squad)
 {
-    crew_queue *queue = self->queue;
-    const scheduler *served = scheduler_of(queue);
-    int most = served->thread_count + !worker_of(crew__this_thread(), served);
-    if (self->size > most || self->size > permits_limit(&queue->permits) || queue_is_paced(queue))
+    crew_queue *queue = squad->queue;
+    int most = queue->engine->thread_count + !worker_of(crew__this_thread(), queue->engine);
+    if (squad->size > most || squad->size > queue_limit(queue) || queue->rate.per_second > 0)
         return CREW_INVALID;
-    if (!queue_is_closed(queue))
+    if (!crew__queue_refuses(queue))
         return CREW_OK;
-    crew__queue_count_refusal(queue);
+    crew__count_refusal(queue);
     return CREW_CLOSED;
+}
+
+/* Requires no lock. It may come before the team begins, or after it has ended. */
+static void on_team_caller_stopped(void *a_team, list *more)
+{
+    team *squad = a_team;
+    engine_lock(squad->engine);
+    crew__stop_request(&squad->stop, STOP_CALLER_ASKED, more);
+    crew__engine_unlock(squad->engine);
 }
 
 crew_status crew_together_until(crew_queue *queue, int size, crew_member_fn fn, void *context,
@@ -273,30 +319,32 @@ crew_status crew_together_until(crew_queue *queue, int size, crew_member_fn fn, 
     crew_status status = fn && size > 0 ? pool_queue_check(queue) : CREW_INVALID;
     if (status != CREW_OK)
         return status;
-    team self = {.queue = queue,
+    engine *owner = queue->engine;
+    int lent = permits_held(crew__this_thread()->innermost, queue);
+    team made = {.queue = queue,
+                 .engine = owner,
                  .size = size,
-                 .lent = permits_held(crew__this_thread()->innermost, queue),
+                 .lent = lent,
                  .fn = fn,
                  .context = context,
-                 .gatherer = {.run_next = join_team, .priority = (int64_t)INT_MAX + 1}};
-    ticket_init(&self.ticket, queue, permits_needed(size, self.lent), on_teams_turn, cancel_team);
-    if (!sync_cond_init(&self.changed))
-        return CREW_SYSTEM;
-    engine *owner = queue->engine;
-    int saved = crew__defer_thread_cancel();
-    crew__begin_wait_on(owner, queue);
+                 .float_modes = crew__float_modes(),
+                 .stop.queue = queue};
+    team *squad = &made;
+    crew__ticket_init(&squad->ticket, queue, size > lent ? size - lent : 0, take_turn, cancel_team);
+    interrupter link;
+    engine_retain(owner);
+    crew__nest_scope(&link, &squad->stop, on_team_caller_stopped, squad);
     engine_lock(owner);
-    self.status = admit_team(&self);
-    if (self.status == CREW_OK)
-        run_team(&self, gather_by);
-    engine_unlock(owner);
-    crew__end_wait_on(owner, queue);
-    crew__restore_thread_cancel(saved);
-    sync_cond_destroy(&self.changed);
-    return self.status;
+    squad->status = admit_team(squad);
+    if (squad->status == CREW_OK)
+        run_team_unlocking(squad, gather_by);
+    crew__engine_unlock(owner);
+    crew__unnest_scope(&link, stop_was_seen(&squad->stop));
+    crew__future_store_release(&owner->store);
+    return squad->status;
 }
 
 crew_status crew_together(crew_queue *queue, int size, crew_member_fn fn, void *context)
 {
-    return crew_together_until(queue, size, fn, context, crew_never());
+    return crew_together_until(queue, size, fn, context, NO_DEADLINE);
 }

@@ -1,30 +1,31 @@
 /* all, all_settled, race and any: a standalone future with a watcher on each input. */
 #include "future/combine.h"
 
-#include "future/promise.h"
-
 enum { MOST_INPUTS = 100 * 1000 * 1000 };
 
 typedef enum rule { ALL, ALL_SETTLED, RACE, ANY } rule;
 
 typedef struct input_slot {
     ordered_watcher on_settled;
-    struct combination *owner;
     crew_future *future; /* a reference, until nobody uses the inputs */
     bool came_settled;
 } input_slot;
 
 typedef struct combination {
     standalone future;
+
+    /* Constant. */
     rule rule;
     size_t count;
-    /* For a search. Under the lock, but for the node, which is the searcher's. */
-    const combination_search *searcher;
-    list_node in_search;
+    struct order_note notes[2]; /* an outcome is decisive if its note has `first` */
+
+    /* Under the lock, but for the node, which is the walker's. */
+    const input_walk *walker;
+    list_node in_walk;
     size_t unsettled_end; /* every input from here on has settled */
-    size_t counted_on;    /* the input that a search last asked about, or `count` */
+
     sync_size undecisive; /* inputs that must yet fire before the result is the default one */
-    sync_size first;      /* the first input to settle decisively, or `count` */
+    sync_size first;      /* the first input to settle decisively, or SIZE_MAX */
     sync_size last;       /* the latest to settle otherwise */
     /* Of the inputs: each watcher that may yet fire, the creator, and the decision. Together they
      * hold one reference to the combined future. */
@@ -32,174 +33,105 @@ typedef struct combination {
     input_slot inputs[];
 } combination;
 
-static void stop_using_inputs(combination *self, size_t users)
+static void stop_using_inputs(combination *combined, size_t users)
 {
-    if (sync_sub(&self->users, users) != users)
+    if (sync_sub(&combined->users, users) != users)
         return;
-    for (size_t i = 0; i < self->count; i++)
-        crew_release(self->inputs[i].future);
-    crew_release(&self->future.base);
+    for (size_t i = 0; i < combined->count; i++)
+        crew_release(combined->inputs[i].future);
+    crew_release(&combined->future.base);
 }
 
 /* So that a long-lived input does not collect the watchers of finished races. */
-static void withdraw_from_inputs(standalone *future)
+static void withdraw_from_inputs(combination *combined)
 {
-    combination *self = (combination *)future;
     size_t withdrawn = 0;
-    for (size_t i = 0; i < self->count; i++)
-        withdrawn += crew__future_unwatch(self->inputs[i].future, &self->inputs[i].on_settled.base);
-    stop_using_inputs(self, withdrawn + 1);
+    for (input_slot *input = combined->inputs; input < combined->inputs + combined->count; input++)
+        withdrawn += crew__future_unwatch(input->future, &input->on_settled.base);
+    stop_using_inputs(combined, withdrawn + 1);
 }
 
-static bool is_decisive(const input_slot *settled)
+/* The caller holds a reference. */
+static bool settle_standalone(standalone *future, crew_result result, list *callbacks)
 {
-    rule how = settled->owner->rule;
-    bool ok = settled->future->result.status == CREW_OK;
-    return how == RACE || (how == ALL && !ok) || (how == ANY && ok);
-}
-
-static void note_order(ordered_watcher *who)
-{
-    input_slot *settled = CONTAINER_OF(who, input_slot, on_settled);
-    combination *self = settled->owner;
-    size_t index = (size_t)(settled - self->inputs);
-    size_t none = self->count;
-    if (is_decisive(settled))
-        sync_swap_if(&self->first, &none, index);
-    else if (self->rule == ANY)
-        sync_store(&self->last, index);
-}
-
-static crew_result result_from(const combination *self, size_t index)
-{
-    crew_result own = self->inputs[index].future->result;
-    return (crew_result){own.status, own.error,
-                         self->rule == ALL ? NULL : (void *)(uintptr_t)index};
-}
-
-/* True, with the combined result, if this input settles the matter. */
-static bool judge(combination *self, const input_slot *settled, crew_result *result)
-{
-    size_t index = (size_t)(settled - self->inputs);
-    if (is_decisive(settled)) {
-        *result = result_from(self, index);
-        return sync_load(&self->first) == index;
-    }
-    if (sync_sub(&self->undecisive, 1) != 1)
+    if (!crew__standalone_decide(future))
         return false;
-    *result = self->rule == ANY ? result_from(self, sync_load(&self->last)) : result_of(CREW_OK);
+    if (future->is_combination)
+        withdraw_from_inputs((combination *)future);
+    crew__standalone_publish(future, result, callbacks);
     return true;
 }
 
-/* A thread that waits for the result may have counted on this input. It must look again. */
-static void nudge_waiters_if_counted_on(combination *self, const input_slot *settled)
+bool crew__standalone_cancel(standalone *future)
 {
-    sync_lock(&self->future.lock);
-    if (!self->future.decided && self->counted_on == (size_t)(settled - self->inputs))
-        for (list_node *node = self->future.base.newest_watcher; node; node = node->next)
-            if (!callback_of(node)->run)
-                crew__waiter_nudge(waiter_of(node));
-    sync_unlock(&self->future.lock);
+    list callbacks = {0};
+    bool is_first = settle_standalone(future, result_of(CREW_CANCELLED), &callbacks);
+    crew__run_callbacks(callbacks);
+    return is_first;
 }
 
-static void on_input_settled(callback *who, list *more)
+static crew_result result_from(const combination *combined, size_t index)
 {
-    input_slot *settled = CONTAINER_OF(who, input_slot, on_settled.base);
-    combination *self = settled->owner;
+    crew_result result = combined->inputs[index].future->result;
+    result.value = combined->rule == ALL ? NULL : (void *)(uintptr_t)index;
+    return result;
+}
+
+/* True, with the combined result, if that input settles the matter. */
+static bool judge(combination *combined, size_t index, crew_result *result)
+{
+    if (combined->notes[combined->inputs[index].future->result.status != CREW_OK].first) {
+        *result = result_from(combined, index);
+        return sync_load(&combined->first) == index;
+    }
+    if (sync_sub(&combined->undecisive, 1) != 1)
+        return false;
+    *result = combined->rule == ANY ? result_from(combined, sync_load(&combined->last))
+                                    : result_of(CREW_OK);
+    return true;
+}
+
+static void on_input_settled(callback *call, list *more)
+{
+    const ordered_watcher *watcher = (ordered_watcher *)call;
+    combination *combined = CONTAINER_OF(UNCONST(char, watcher->notes), combination, notes);
     crew_result result;
-    if (!judge(self, settled, &result)) {
-        nudge_waiters_if_counted_on(self, settled);
-        stop_using_inputs(self, 1);
+    if (!judge(combined, watcher->index, &result)) {
+        stop_using_inputs(combined, 1);
         return;
     }
     /* Let go first, so that whoever sees the result usually has the inputs' last handles. */
-    crew_retain(&self->future.base);
-    stop_using_inputs(self, 1);
-    crew__standalone_decide(&self->future, result, NULL, more);
-    crew_release(&self->future.base);
+    crew_retain(&combined->future.base);
+    stop_using_inputs(combined, 1);
+    settle_standalone(&combined->future, result, more);
+    crew_release(&combined->future.base);
 }
 
 /* Nobody else has the combined future yet, so it sets off no watchers. */
 static void count_settled_input(input_slot *settled)
 {
     list none = {0};
-    note_order(&settled->on_settled);
+    crew__note_order(&settled->on_settled, settled->future->result.status);
     on_input_settled(&settled->on_settled.base, &none);
 }
 
-static void watch_inputs(combination *self)
+static void watch_inputs(combination *combined)
 {
-    for (size_t i = 0; i < self->count; i++)
-        if (self->inputs[i].came_settled)
-            count_settled_input(&self->inputs[i]);
-    for (size_t i = 0; i < self->count; i++) {
-        input_slot *next = &self->inputs[i];
+    for (size_t i = 0; i < combined->count; i++)
+        if (combined->inputs[i].came_settled)
+            count_settled_input(&combined->inputs[i]);
+    for (size_t i = 0; i < combined->count; i++) {
+        input_slot *next = &combined->inputs[i];
         if (next->came_settled || crew__future_watch(next->future, &next->on_settled.base))
             continue;
         if (future_is_settled(next->future))
             count_settled_input(next);
         else
-            stop_using_inputs(self, 1);
+            stop_using_inputs(combined, 1);
     }
-    if (self->count == 0)
-        crew__standalone_settle(&self->future, result_of(CREW_OK), NULL);
-    stop_using_inputs(self, 1);
-}
-
-bool crew__is_combination(const crew_future *future)
-{
-    return !future->home && ((const standalone *)future)->on_decided == withdraw_from_inputs;
-}
-
-bool crew__search_add(combination_search *self, crew_future *combined)
-{
-    combination *next = (combination *)combined;
-    sync_lock(&next->future.lock);
-    const combination_search *earlier = next->searcher;
-    if (!earlier) {
-        next->searcher = self;
-        crew_retain(combined);
-        list_append(&self->to_visit, &next->in_search);
-    }
-    sync_unlock(&next->future.lock);
-    return earlier && earlier != self;
-}
-
-/* It asks about the last inputs first. They usually settle last, so the answer holds longest. */
-static bool has_live_input(combination_search *search, combination *self)
-{
-    sync_lock(&self->future.lock);
-    bool found = self->future.decided; /* and then the inputs may be gone */
-    bool all_settled = true;
-    for (size_t i = self->unsettled_end; i > 0 && !found; i--) {
-        crew_future *next = self->inputs[i - 1].future;
-        if (!future_is_settled(next)) {
-            all_settled = false;
-            found = search->can_settle(search, next);
-            self->counted_on = i - 1;
-        } else if (all_settled) {
-            self->unsettled_end = i - 1;
-        }
-    }
-    sync_unlock(&self->future.lock);
-    return found || all_settled || sync_load(&self->first) != self->count;
-}
-
-/* A combined future owns no value, so releasing it here runs none of the user's code. */
-bool crew__search_finish(combination_search *self, bool is_found)
-{
-    for (list_node *node; (node = list_pop(&self->to_visit));) {
-        list_append(&self->visited, node);
-        is_found = is_found || has_live_input(self, CONTAINER_OF(node, combination, in_search));
-    }
-    for (list_node *node; (node = list_pop(&self->visited));) {
-        combination *next = CONTAINER_OF(node, combination, in_search);
-        sync_lock(&next->future.lock);
-        next->searcher = NULL;
-        sync_unlock(&next->future.lock);
-        crew_release(&next->future.base);
-    }
-    return is_found;
+    if (combined->count == 0)
+        settle_standalone(&combined->future, result_of(CREW_OK), &(list){0});
+    stop_using_inputs(combined, 1);
 }
 
 static crew_status check_inputs(rule how, crew_future *const *futures, size_t count)
@@ -214,38 +146,40 @@ static crew_status check_inputs(rule how, crew_future *const *futures, size_t co
     return status;
 }
 
-static crew_status combine(rule how, crew_future *const *futures, size_t count,
-                           crew_future **combined)
+static crew_status combine(rule how, crew_future *const *futures, size_t count, crew_future **out)
 {
-    if (!combined)
+    if (!out)
         return CREW_INVALID;
     standalone *future = NULL;
     crew_status status = check_inputs(how, futures, count);
     if (status == CREW_OK)
-        status = crew__standalone_create(sizeof(combination) + count * sizeof(input_slot),
-                                         withdraw_from_inputs, &future);
+        status = crew__standalone_create(sizeof(combination) + count * sizeof(input_slot), &future);
     if (status != CREW_OK) {
-        *combined = NULL;
+        *out = NULL;
         return status;
     }
 
-    combination *self = (combination *)future;
-    self->rule = how;
-    self->count = self->unsettled_end = count;
-    sync_init(&self->undecisive, count);
-    sync_init(&self->first, count);
-    self->counted_on = count;
-    self->searcher = NULL;
-    sync_init(&self->last, 0);
-    sync_init(&self->users, count + 2);
+    combination *combined = (combination *)future;
+    future->is_combination = true;
+    combined->rule = how;
+    combined->count = combined->unsettled_end = count;
+    combined->notes[0] =
+        (struct order_note){.first = how == RACE || how == ANY ? &combined->first : NULL};
+    combined->notes[1] =
+        (struct order_note){.first = how == RACE || how == ALL ? &combined->first : NULL,
+                            .last = how == ANY ? &combined->last : NULL};
+    combined->walker = NULL;
+    sync_init(&combined->undecisive, count);
+    sync_init(&combined->first, SIZE_MAX);
+    sync_init(&combined->last, 0);
+    sync_init(&combined->users, count + 2);
     for (size_t i = 0; i < count; i++)
-        self->inputs[i] =
-            (input_slot){.on_settled = {{.run = on_input_settled, .goes_last = true}, note_order},
-                         .owner = self,
-                         .future = crew_retain(futures[i]),
-                         .came_settled = future_is_settled(futures[i])};
-    watch_inputs(self);
-    *combined = &future->base;
+        combined->inputs[i] = (input_slot){
+            .on_settled = {{.run = on_input_settled, .goes_last = true}, i, combined->notes},
+            .future = crew_retain(futures[i]),
+            .came_settled = future_is_settled(futures[i])};
+    watch_inputs(combined);
+    *out = &future->base;
     return CREW_OK;
 }
 
@@ -267,4 +201,80 @@ crew_status crew_race(crew_future *const *futures, size_t count, crew_future **c
 crew_status crew_any(crew_future *const *futures, size_t count, crew_future **combined)
 {
     return combine(ANY, futures, count, combined);
+}
+
+/* ---- Walking over the inputs ---- */
+
+void crew__walk_add(input_walk *walk, crew_future *future)
+{
+    combination *combined = (combination *)future;
+    sync_lock(&combined->future.lock);
+    if (!combined->walker) {
+        combined->walker = walk;
+        crew_retain(future);
+        list_append(&walk->to_visit, &combined->in_walk);
+    }
+    walk->may_settle |= combined->walker != walk;
+    sync_unlock(&combined->future.lock);
+}
+
+static void leave_current(input_walk *walk)
+{
+    if (walk->current)
+        sync_unlock(&walk->current->future.lock);
+    walk->current = NULL;
+}
+
+/* The last inputs come first. They usually settle last, so they are the likeliest to be live. */
+static crew_future *next_unsettled_input(input_walk *walk)
+{
+    combination *combined = walk->current;
+    while (walk->position > 0) {
+        crew_future *input = combined->inputs[--walk->position].future;
+        if (!future_is_settled(input)) {
+            walk->has_unsettled = true;
+            return input;
+        }
+        if (!walk->has_unsettled)
+            combined->unsettled_end = walk->position;
+    }
+    walk->may_settle |= !walk->has_unsettled || sync_load(&combined->first) != SIZE_MAX;
+    leave_current(walk);
+    return NULL;
+}
+
+crew_future *crew__walk_next(input_walk *walk)
+{
+    while (!walk->may_settle) {
+        if (walk->current) {
+            crew_future *input = next_unsettled_input(walk);
+            if (input)
+                return input;
+            continue;
+        }
+        list_node *node = list_pop(&walk->to_visit);
+        if (!node)
+            break;
+        list_append(&walk->visited, node);
+        walk->current = CONTAINER_OF(node, combination, in_walk);
+        sync_lock(&walk->current->future.lock);
+        walk->may_settle = walk->current->future.is_decided; /* and then the inputs may be gone */
+        walk->position = walk->current->unsettled_end;
+        walk->has_unsettled = false;
+    }
+    return NULL;
+}
+
+/* A combined future owns no value, so releasing it here runs none of the user's code. */
+void crew__walk_end(input_walk *walk)
+{
+    leave_current(walk);
+    list_splice(&walk->visited, &walk->to_visit);
+    for (list_node *node; (node = list_pop(&walk->visited));) {
+        combination *combined = CONTAINER_OF(node, combination, in_walk);
+        sync_lock(&combined->future.lock);
+        combined->walker = NULL;
+        sync_unlock(&combined->future.lock);
+        crew_release(&combined->future.base);
+    }
 }

@@ -1,26 +1,33 @@
-/* Looking through a combined future at the inputs that it still waits for. */
+/* Combined futures: cancelling one, and looking through one at the inputs that it waits for. */
 #ifndef CREW_FUTURE_COMBINE_H
 #define CREW_FUTURE_COMBINE_H
 
 #include "future/future.h"
 
-bool crew__is_combination(const crew_future *future);
+static inline bool is_combination(const crew_future *future)
+{
+    return !future->store && ((const standalone *)future)->is_combination;
+}
 
-/* A search for an input that could still settle. It visits each combined future that it is given
- * once, and needs no stack however deeply they nest. */
-typedef struct combination_search {
-    /* Runs under a combined future's lock. For an input that leads to another combined future, it
-     * returns what crew__search_add returns. */
-    bool (*can_settle)(struct combination_search *self, crew_future *input);
-    list to_visit; /* these two start empty */
+/* Cancels a standalone future of any kind. False if it was decided already. */
+bool crew__standalone_cancel(standalone *future);
+
+/* A walk over the unsettled inputs of combined futures. It visits each future that it is given
+ * once, and needs no stack however deeply they nest. It starts zeroed. */
+typedef struct input_walk {
+    list to_visit;
     list visited;
-} combination_search;
+    struct combination *current; /* whose lock it holds, or NULL */
+    size_t position;             /* the inputs of `current` from here on have been looked at */
+    bool has_unsettled;          /* among those */
+    bool may_settle; /* a combined future has its result already, or another walk hides it */
+} input_walk;
 
-/* Adds a combined future to the search. True if another search has it, which leaves a doubt. */
-bool crew__search_add(combination_search *self, crew_future *combined);
+void crew__walk_add(input_walk *walk, crew_future *combined);
 
-/* True if some added future has a certain result already, or an input that could settle. With
- * `is_found` it only lets go of what was added, and returns true. */
-bool crew__search_finish(combination_search *self, bool is_found);
+/* NULL at the end, and once `may_settle` is set. The input is valid until the next call. */
+crew_future *crew__walk_next(input_walk *walk);
+
+void crew__walk_end(input_walk *walk);
 
 #endif

@@ -1,159 +1,267 @@
 #include "future/future.h"
 
-static sync_mutex *lock_of(crew_future *self)
-{
-    return self->home ? self->home->lock : &((standalone *)self)->lock;
-}
+/* ---- Watchers ---- */
 
-bool crew__future_watch(crew_future *self, callback *watcher)
+bool crew__future_watch(crew_future *future, callback *watcher)
 {
-    if (future_is_settled(self))
+    if (future_is_settled(future))
         return false;
-    sync_lock(lock_of(self));
-    bool linking = watcher->state == WATCHER_NEW && !future_is_settled(self);
-    if (linking) {
-        watcher->state = WATCHER_LINKED;
-        watcher->node.next = self->newest_watcher;
-        if (watcher->node.next)
-            watcher->node.next->prev = &watcher->node;
-        self->newest_watcher = &watcher->node;
-    }
-    sync_unlock(lock_of(self));
-    return linking;
+    sync_lock(future_lock(future));
+    bool is_wanted = watcher->state == WATCHER_NEW && !future_is_settled(future);
+    if (is_wanted)
+        crew__watchers_add(&future->watchers, watcher);
+    sync_unlock(future_lock(future));
+    return is_wanted;
 }
 
-bool crew__future_unwatch(crew_future *self, callback *watcher)
+bool crew__future_unwatch(crew_future *future, callback *watcher)
 {
-    if (future_is_settled(self))
+    if (future_is_settled(future))
         return false;
-    sync_lock(lock_of(self));
-    bool linked = watcher->state == WATCHER_LINKED && !future_is_settled(self);
-    if (linked) {
-        list newest_first = {self->newest_watcher, NULL};
-        list_remove(&newest_first, &watcher->node);
-        self->newest_watcher = newest_first.first;
-    }
-    watcher->state = WATCHER_WITHDRAWN;
-    sync_unlock(lock_of(self));
-    return linked;
+    sync_lock(future_lock(future));
+    bool was_listed = watcher->state == WATCHER_LISTED;
+    if (was_listed)
+        crew__watchers_remove(&future->watchers, watcher);
+    watcher->state = WATCHER_UNLISTED;
+    sync_unlock(future_lock(future));
+    return was_listed;
 }
 
-void crew__future_take_watchers(crew_future *self, list *callbacks, list *waiters)
+void crew__note_order(const ordered_watcher *watcher, crew_status status)
 {
-    CHECK_HELD(lock_of(self));
-    list newest_first = {self->newest_watcher, NULL};
-    list oldest_first = {0};
-    for (list_node *node; (node = list_pop(&newest_first));)
-        list_prepend(callback_of(node)->run ? &oldest_first : waiters, node);
-    for (list_node *node = oldest_first.first; node; node = node->next) {
-        ordered_watcher *next = CONTAINER_OF(node, ordered_watcher, base.node);
+    const struct order_note *note = &watcher->notes[status != CREW_OK];
+    size_t none = SIZE_MAX;
+    if (note->first)
+        sync_swap_if(note->first, &none, watcher->index);
+    if (note->last)
+        sync_store(note->last, watcher->index);
+}
+
+void crew__future_take_watchers(crew_future *future, list *callbacks, list *owed)
+{
+    CHECK_HELD(future_lock(future));
+    list taken = {0};
+    crew__watchers_take(&future->watchers, &taken, owed);
+    for (list_node *node = taken.first; node; node = node->next)
         if (callback_of(node)->goes_last)
-            next->note(next);
-    }
-    list_splice(callbacks, &oldest_first);
+            crew__note_order((ordered_watcher *)callback_of(node), future->result.status);
+    list_splice(callbacks, &taken);
 }
 
-static bool frees_value(crew_future *self)
+/* ---- Who owns the value ---- */
+
+static crew_future *value_source_of(crew_future *future)
 {
-    const future_extension *extension = future_extension_of(self);
+    const future_extension *extension = future_extension_of(future);
+    return extension ? extension->source : NULL;
+}
+
+void *crew__future_copy(crew_future *future)
+{
+    void *place = (char *)future_record(future).start + COPY_OFFSET;
+    return future_extension_of(future)->copy_size > LONGEST_COPY_IN_RECORD ? *(void **)place
+                                                                           : place;
+}
+
+bool crew__future_copy_holds(crew_future *future, const void *value)
+{
+    uint32_t size = future_extension_of(future)->copy_size;
+    return size > 0 && (uintptr_t)value - (uintptr_t)crew__future_copy(future) < size;
+}
+
+/* Does the value of this settled future end when the future does? */
+static bool owns_value(crew_future *future)
+{
+    const future_extension *extension = future_extension_of(future);
+    if (extension && extension->copy_size > 0)
+        return crew__future_copy_holds(future, future->result.value);
     return extension && extension->free_value;
+}
+
+/* The future that first held a value keeps its FUTURE_TAKEN, for all that share it. */
+static crew_result peek_result(crew_future *future, bool takes_value)
+{
+    crew_result result = future->result;
+    if (!result.value)
+        return result;
+    while (UNLIKELY(value_source_of(future)))
+        future = value_source_of(future);
+    if (takes_value && future_extension_of(future) && crew__future_copy_holds(future, result.value))
+        return result;
+    uint32_t state =
+        takes_value ? sync_or(&future->state, FUTURE_TAKEN) : sync_load(&future->state);
+    if (state & FUTURE_TAKEN)
+        result.value = NULL;
+    return result;
+}
+
+crew_result crew__future_read(crew_future *future, bool takes_value)
+{
+    if (UNLIKELY(future->result.status == CREW_FAILED))
+        sync_or(&future->state, FUTURE_DELIVERED);
+    return peek_result(future, takes_value);
 }
 
 /* A future that shares a value refers to the origin, or to the one future on the way that frees the
  * value. So a chain of any length keeps at most two others alive. */
-void crew__future_end_source(crew_future *self, bool passes_value_on)
+void crew__future_end_source(crew_future *future, bool passes_value_on)
 {
-    future_extension *own = future_extension_of(self);
-    crew_future *source = own->source;
+    future_extension *extension = future_extension_of(future);
+    crew_future *source = extension->source;
     if (!passes_value_on)
-        own->source = NULL;
-    else if (value_source_of(source) && !frees_value(source))
-        own->source = crew_retain(value_source_of(source));
-    if (own->source && frees_value(own->source))
-        own->free_value = NULL;
-    if (own->source != source)
+        extension->source = NULL;
+    else if (value_source_of(source) && !owns_value(source))
+        extension->source = crew_retain(value_source_of(source));
+    if (extension->source && owns_value(extension->source) && extension->copy_size == 0)
+        extension->free_value = NULL;
+    if (extension->source != source)
         crew_release(source);
 }
 
-static bool has_unread_failure(crew_future *self)
+/* ---- Failures that nobody read ---- */
+
+typedef struct failure_report {
+    struct failure_report *outer;
+    const future_store *store;
+} failure_report;
+
+bool crew__is_reporting_to(const future_store *shared)
 {
-    return self->result.status == CREW_FAILED && self->home && self->home->on_unread &&
-           !(sync_load(&self->state) & FUTURE_DELIVERED);
+    const failure_report *report = crew__this_thread()->reports;
+    while (report && report->store != shared)
+        report = report->outer;
+    return report != NULL;
 }
 
-static void run_last_callbacks(crew_future *self)
+void crew__future_store_unpin(future_store *shared, list *owed)
 {
-    crew_result result = future_peek(self, false);
-    unsigned fork_count = crew__fork_count;
-    int saved = crew__defer_thread_cancel();
-    if (has_unread_failure(self))
-        self->home->on_unread(self->home, result);
-    if (result.value && frees_value(self))
-        future_extension_of(self)->free_value(result.value);
-    crew__restore_thread_cancel(saved);
-    if (fork_count != crew__fork_count)
-        crew__exit_child();
+    CHECK_HELD(&shared->lock);
+    if (sync_sub(&shared->pins, 1) == 1 && shared->unpinned.first)
+        crew__watchers_take(&shared->unpinned, NULL, owed);
 }
 
-static ALWAYS_INLINE void free_future(crew_future *self)
+static bool has_unread_failure(crew_future *future)
 {
-    if (!self->home) {
-        sync_mutex_destroy(lock_of(self));
-        crew__heap_free(self);
+    return future->result.status == CREW_FAILED && future->store &&
+           future->store->on_unread_failure && !(sync_load(&future->state) & FUTURE_DELIVERED);
+}
+
+/* The pin makes a destroy wait for the call, and there is no call once it has stopped waiting. */
+static void report_unread_failure(future_store *shared, crew_result result)
+{
+    sync_lock(&shared->lock);
+    bool is_wanted = !shared->is_retired;
+    if (is_wanted)
+        sync_add(&shared->pins, 1);
+    sync_unlock(&shared->lock);
+    if (!is_wanted)
+        return;
+
+    thread_state *thread = crew__this_thread();
+    failure_report report = {thread->reports, shared};
+    thread->reports = &report;
+    user_call call = begin_user_call(thread);
+    shared->on_unread_failure(result, shared->context);
+    end_user_call(thread, call);
+    thread->reports = report.outer;
+
+    list owed = {0};
+    sync_lock(&shared->lock);
+    crew__future_store_unpin(shared, &owed);
+    sync_unlock(&shared->lock);
+    crew__wake_all(owed);
+}
+
+/* ---- The end of a future ---- */
+
+void crew__future_store_release(future_store *shared)
+{
+    if (sync_sub(&shared->references, 1) != 1)
+        return;
+    crew_allocator allocator = shared->records.allocator;
+    sync_mutex_destroy(&shared->lock);
+    crew__dealloc(&allocator, shared);
+}
+
+void crew__future_free(crew_future *future)
+{
+    future_store *shared = future->store;
+    if (!shared) {
+        sync_mutex_destroy(future_lock(future));
+        crew__heap_free(future);
         return;
     }
-    store *records = &self->home->records;
-    /* No worker may be about to notice a cancelled future, and tidy up after it. */
-    bool at_once = self->result.status == CREW_CANCELLED;
-    stash *own = at_once || (self->traits & FUTURE_EXTENDED) ? NULL : stash_for(records);
-    if (own && own->count < STASH_SIZE)
-        stash_push(own, future_record(self));
-    else if (future_unpin(self))
-        crew__store_give(records, future_record(self), at_once);
+    const future_extension *extension = future_extension_of(future);
+    if (extension && UNLIKELY(extension->copy_size > LONGEST_COPY_IN_RECORD))
+        crew__dealloc(&shared->records.allocator, crew__future_copy(future));
+    if (future_unpin(future) && crew__store_give(&shared->records, future_record(future)))
+        crew__future_store_release(shared);
 }
 
-static bool future_unref(crew_future *self)
+/* What its free_value must be given at the end, or NULL. */
+static void *value_to_free(crew_future *future)
 {
-    return was_last_reference(sync_sub(&self->state, FUTURE_REFERENCE));
+    const future_extension *extension = future_extension_of(future);
+    if (!extension || !extension->free_value)
+        return NULL;
+    if (extension->copy_size == 0)
+        return peek_result(future, false).value;
+    return sync_load(&future->state) & FUTURE_RETURNED_COPY ? crew__future_copy(future) : NULL;
 }
 
-static void dispose_with_callbacks(crew_future *self)
+static inline bool has_last_calls(crew_future *future)
 {
-    while (self) {
-        crew_future *source = value_source_of(self);
-        run_last_callbacks(self);
-        free_future(self);
-        self = source && future_unref(source) ? source : NULL;
+    const future_extension *extension = future_extension_of(future);
+    return (extension && (extension->source || extension->copy_size > LONGEST_COPY_IN_RECORD ||
+                          value_to_free(future))) ||
+           has_unread_failure(future);
+}
+
+bool crew__future_has_last_calls(crew_future *future) { return has_last_calls(future); }
+
+static bool drop_reference(crew_future *future)
+{
+    return sync_sub(&future->state, FUTURE_REFERENCE) / FUTURE_REFERENCE == 1;
+}
+
+static void dispose_with_last_calls(crew_future *future)
+{
+    while (future) {
+        crew_future *source = value_source_of(future);
+        if (has_unread_failure(future))
+            report_unread_failure(future->store, peek_result(future, false));
+        void *value = value_to_free(future);
+        if (value)
+            crew__call_user(future_extension_of(future)->free_value, value);
+        crew__future_free(future);
+        future = source && drop_reference(source) ? source : NULL;
     }
 }
 
 /* Each free_value may release the next future. Deep in such a chain, a future waits on a stack for
- * the call that encloses it. Nobody watches it any more, so `newest_watcher` is free as the link.
- */
-static __attribute__((noinline)) void dispose_in_turn(crew_future *self)
+ * the call that encloses it. Nobody watches it any more, so `watchers` is free to be the link. */
+static __attribute__((noinline)) void dispose_in_turn(crew_future *future)
 {
     thread_state *thread = crew__this_thread();
-    self->newest_watcher = (list_node *)(void *)thread->postponed_disposals;
-    thread->postponed_disposals = self;
+    future->watchers.first = (list_node *)(void *)thread->postponed_disposals;
+    thread->postponed_disposals = future;
     if (thread->disposal_depth == DEEPEST_CALLBACKS)
         return;
     thread->disposal_depth++;
-    while ((self = thread->postponed_disposals)) {
-        thread->postponed_disposals = (crew_future *)(void *)self->newest_watcher;
-        dispose_with_callbacks(self);
+    while ((future = thread->postponed_disposals)) {
+        thread->postponed_disposals = (crew_future *)(void *)future->watchers.first;
+        dispose_with_last_calls(future);
     }
     thread->disposal_depth--;
 }
 
-static ALWAYS_INLINE void dispose_future(crew_future *self)
+void crew__future_dispose(crew_future *future)
 {
-    if (value_source_of(self) || frees_value(self) || has_unread_failure(self))
-        dispose_in_turn(self);
+    if (has_last_calls(future))
+        dispose_in_turn(future);
     else
-        free_future(self);
+        crew__future_free(future);
 }
-
-void crew__future_dispose(crew_future *self) { dispose_future(self); }
 
 bool crew_is_settled(const crew_future *future)
 {
@@ -174,6 +282,6 @@ void crew_release(crew_future *future)
     if (future_check(future) != CREW_OK)
         return;
     /* The only holder has nobody to race with, and can skip the atomic subtraction. */
-    if (was_last_reference(sync_load(&future->state)) || future_unref(future))
-        dispose_future(future);
+    if (sync_load(&future->state) / FUTURE_REFERENCE == 1 || drop_reference(future))
+        crew__future_dispose(future);
 }

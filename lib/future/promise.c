@@ -1,56 +1,46 @@
-/* A promise is the second reference to a standalone future. */
-#include "future/promise.h"
+/* Standalone futures. A promise is the second reference to one. */
+#include "future/future.h"
 
-crew_status crew__standalone_create(size_t size, void (*on_decided)(standalone *), standalone **out)
+crew_status crew__standalone_create(size_t size, standalone **out)
 {
-    standalone *self = crew__watch_forks() ? crew__heap_alloc(size) : NULL;
-    if (!self)
+    standalone *future = crew__watch_forks() ? crew__heap_alloc(size) : NULL;
+    if (!future)
         return CREW_NO_MEMORY;
-    *self = (standalone){.fork_count = crew__fork_count, .on_decided = on_decided};
-    future_init(&self->base, NULL, 0, FUTURE_EXTENDED, 2);
-    if (!sync_mutex_init(&self->lock)) {
-        crew__heap_free(self);
+    *future = (standalone){.fork_count = crew__fork_count};
+    future_init(&future->base, NULL, 0, FUTURE_EXTENDED, 2);
+    if (!sync_mutex_init(&future->lock)) {
+        crew__heap_free(future);
         return CREW_SYSTEM;
     }
-    *out = self;
+    *out = future;
     return CREW_OK;
 }
 
-bool crew__standalone_decide(standalone *self, crew_result result, void (*free_value)(void *),
-                             list *callbacks)
+bool crew__standalone_decide(standalone *future)
 {
-    sync_lock(&self->lock);
-    bool first = !self->decided;
-    self->decided = true;
-    sync_unlock(&self->lock);
-    if (!first)
-        return false;
-    if (self->on_decided)
-        self->on_decided(self);
-    self->base.result = result;
-    self->extension.free_value = free_value;
-    list waiters = {0};
-    sync_lock(&self->lock);
-    crew__future_take_watchers(&self->base, callbacks, &waiters);
-    sync_or(&self->base.state, FUTURE_SETTLED);
-    sync_unlock(&self->lock);
-    crew__wake_all(waiters);
-    return true;
+    sync_lock(&future->lock);
+    bool is_first = !future->is_decided;
+    future->is_decided = true;
+    sync_unlock(&future->lock);
+    return is_first;
 }
 
-bool crew__standalone_settle(standalone *self, crew_result result, void (*free_value)(void *))
+void crew__standalone_publish(standalone *future, crew_result result, list *callbacks)
 {
-    list callbacks = {0};
-    bool first = crew__standalone_decide(self, result, free_value, &callbacks);
-    callbacks_run(callbacks);
-    return first;
+    list owed = {0};
+    future->base.result = result;
+    sync_lock(&future->lock);
+    crew__future_take_watchers(&future->base, callbacks, &owed);
+    sync_or(&future->base.state, FUTURE_SETTLED);
+    sync_unlock(&future->lock);
+    crew__wake_all(owed);
 }
 
 crew_status crew_promise_create(crew_promise **promise, crew_future **future)
 {
     standalone *made = NULL;
     crew_status status =
-        promise && future ? crew__standalone_create(sizeof *made, NULL, &made) : CREW_INVALID;
+        promise && future ? crew__standalone_create(sizeof *made, &made) : CREW_INVALID;
     if (promise)
         *promise = (crew_promise *)made;
     if (future)
@@ -61,17 +51,20 @@ crew_status crew_promise_create(crew_promise **promise, crew_future **future)
 bool crew_promise_settle_owned(crew_promise *promise, crew_result result,
                                void (*free_value)(void *value))
 {
-    crew_future *future = (crew_future *)promise;
-    if (future_check(future) != CREW_OK)
+    standalone *future = (standalone *)promise;
+    if (future_check((crew_future *)promise) != CREW_OK)
         return false;
-    bool first = crew__standalone_settle((standalone *)future, as_outcome(result), free_value);
-    crew_release(future);
-    if (!first && free_value && result.value) {
-        int saved = crew__defer_thread_cancel();
-        free_value(result.value);
-        crew__restore_thread_cancel(saved);
+    bool is_first = crew__standalone_decide(future);
+    if (is_first) {
+        list callbacks = {0};
+        future->extension.free_value = free_value;
+        crew__standalone_publish(future, as_outcome(result), &callbacks);
+        crew__run_callbacks(callbacks);
     }
-    return first;
+    crew_release(&future->base);
+    if (!is_first && free_value && result.value)
+        crew__call_user(free_value, result.value);
+    return is_first;
 }
 
 bool crew_promise_settle(crew_promise *promise, crew_result result)

@@ -2,113 +2,118 @@
 
 bool crew__set_add(set_member *member)
 {
-    future_set *self = member->set;
-    sync_lock(&self->lock);
-    bool open = !sync_peek(&self->cancelled);
-    if (open) {
-        self->references += list_is_empty(&self->members);
-        list_append(&self->members, &member->node);
+    future_set *set = member->set;
+    member->is_parked = false;
+    sync_lock(&set->lock);
+    bool is_open = !sync_peek(&set->is_cancelled);
+    if (is_open) {
+        if (set->size++ == 0) {
+            set->references++;
+            set->polls = member->future->store->polls;
+        }
+        list_append(&set->members, &member->node);
     }
-    sync_unlock(&self->lock);
-    return open;
+    sync_unlock(&set->lock);
+    return is_open;
 }
 
-void crew__set_add_candidate(future_set *self, waiter *candidate)
+void crew__set_unlist(set_member *member)
 {
-    if (!self)
+    future_set *set = member->set;
+    CHECK_HELD(&set->lock);
+    if (member->is_parked && !sync_peek(&set->is_cancelled)) {
+        list_remove(&set->parked, &member->node);
         return;
-    sync_lock(&self->lock);
-    list_append(&self->candidates, &candidate->link.node);
-    sync_unlock(&self->lock);
+    }
+    for (list_node *node = set->cursors.first; node; node = node->next) {
+        set_cursor *cursor = CONTAINER_OF(node, set_cursor, node);
+        if (cursor->visited == &member->node)
+            cursor->visited = list_before(&set->members, &member->node);
+    }
+    list_remove(&set->members, &member->node);
 }
 
-void crew__set_remove_candidate(future_set *self, waiter *candidate)
+/* A thread that helps the members walks them once. So one that becomes ready goes to the end, where
+ * that thread finds it, and one that waits for a time is out of its way. */
+void crew__set_move(set_member *member, bool is_parked)
 {
-    if (!self)
+    future_set *set = member->set;
+    sync_lock(&set->lock);
+    if (!sync_peek(&set->is_cancelled)) {
+        crew__set_unlist(member);
+        member->is_parked = is_parked;
+        list_append(is_parked ? &set->parked : &set->members, &member->node);
+    }
+    sync_unlock(&set->lock);
+}
+
+void crew__set_cancel(future_set *set, list *callbacks)
+{
+    CHECK_HELD(&set->lock);
+    if (sync_peek(&set->is_cancelled))
         return;
-    sync_lock(&self->lock);
-    list_remove(&self->candidates, &candidate->link.node);
-    sync_unlock(&self->lock);
+    sync_store(&set->is_cancelled, 1);
+    list_splice(&set->members, &set->parked);
+    for (list_node *node = set->candidates.first; node; node = node->next)
+        crew__waiter_signal(CONTAINER_OF(node, set_candidate, node)->waiter, WAITER_NUDGED);
+    set->references++;
+    list_append(callbacks, &set->on_cancelled.node);
 }
 
-void crew__set_cancel(future_set *self, list *callbacks)
+void crew__set_unref(future_set *set, list *callbacks)
 {
-    CHECK_HELD(&self->lock);
-    if (sync_peek(&self->cancelled))
-        return;
-    sync_store(&self->cancelled, 1);
-    for (list_node *node = self->candidates.first; node; node = node->next)
-        crew__waiter_nudge(waiter_of(node));
-    self->references++;
-    list_append(callbacks, &self->on_cancelled.node);
-}
-
-void crew__set_unref(future_set *self, list *callbacks)
-{
-    CHECK_HELD(&self->lock);
-    if (--self->references == 0)
-        list_append(callbacks, &self->on_unreferenced.node);
+    CHECK_HELD(&set->lock);
+    if (--set->references == 0)
+        list_append(callbacks, &set->on_unreferenced.node);
 }
 
 void crew__set_note_result(set_member *member, crew_status status, list *callbacks)
 {
     if (status != CREW_FAILED && status != CREW_EXPIRED)
         return;
-    future_set *self = member->set;
-    sync_lock(&self->lock);
-    if (!self->first_failure)
-        self->first_failure = crew_retain(member->future);
-    if (self->failure_cancels)
-        crew__set_cancel(self, callbacks);
-    sync_unlock(&self->lock);
+    future_set *set = member->set;
+    sync_lock(&set->lock);
+    if (!set->first_failure)
+        set->first_failure = crew_retain(member->future);
+    if (set->failure_cancels)
+        crew__set_cancel(set, callbacks);
+    sync_unlock(&set->lock);
 }
 
-future_set *crew__set_begin_removal(set_member *member)
+void crew__set_relist(set_member *member)
 {
-    future_set *self = member->set;
-    sync_lock(&self->lock);
-    for (list_node *node = self->cursors.first; node; node = node->next) {
-        set_cursor *cursor = CONTAINER_OF(node, set_cursor, node);
-        if (cursor->visited == &member->node)
-            cursor->visited = list_before(&self->members, &member->node);
-    }
-    list_remove(&self->members, &member->node);
-    return self;
+    CHECK_HELD(&member->set->lock);
+    member->is_parked = false;
+    list_append(&member->set->members, &member->node);
 }
 
-void crew__set_end_removal(future_set *self, crew_status status, list *callbacks, list *waiters)
+void crew__set_shrink(future_set *set, crew_status status, list *callbacks, list *owed)
 {
+    CHECK_HELD(&set->lock);
     if (status == CREW_CANCELLED)
-        self->has_cancelled_member = true;
-    if (list_is_empty(&self->members)) {
-        sync_store_relaxed(&self->emptyings, sync_peek(&self->emptyings) + 1);
-        for (list_node *node; (node = list_pop(&self->watchers));) {
-            callback *watcher = callback_of(node);
-            watcher->state = WATCHER_WITHDRAWN;
-            list_append(watcher->run ? callbacks : waiters, node);
-        }
-        crew__set_unref(self, callbacks);
-    }
-    sync_unlock(&self->lock);
+        set->has_cancelled_member = true;
+    if (--set->size > 0)
+        return;
+    sync_store(&set->emptyings, sync_peek(&set->emptyings) + 1);
+    crew__watchers_take(&set->emptied, callbacks, owed);
+    crew__set_unref(set, callbacks);
 }
 
-set_member *crew__set_visit_next(future_set *self, set_cursor *cursor)
+set_member *crew__set_next(const future_set *set, const set_cursor *cursor)
 {
-    CHECK_HELD(&self->lock);
-    list_node *next = cursor->visited ? cursor->visited->next : self->members.first;
-    if (next)
-        cursor->visited = next;
+    CHECK_HELD(&set->lock);
+    list_node *next = cursor->visited ? cursor->visited->next : set->members.first;
     return next ? member_of(next) : NULL;
 }
 
 /* A job that was added since the set was empty may have noted a failure and not yet settled. */
-crew_result crew__set_result(future_set *self)
+crew_result crew__set_result(future_set *set)
 {
-    CHECK_HELD(&self->lock);
-    if (self->first_failure && future_is_settled(self->first_failure))
-        return future_read(self->first_failure, false);
-    bool cancelled =
-        self->has_cancelled_member ||
-        (sync_peek(&self->cancelled) && !(self->first_failure && self->failure_cancels));
-    return result_of(cancelled ? CREW_CANCELLED : CREW_OK);
+    CHECK_HELD(&set->lock);
+    if (set->first_failure && future_is_settled(set->first_failure))
+        return crew__future_read(set->first_failure, false);
+    bool is_cancelled =
+        set->has_cancelled_member ||
+        (sync_peek(&set->is_cancelled) && !(set->first_failure && set->failure_cancels));
+    return result_of(is_cancelled ? CREW_CANCELLED : CREW_OK);
 }

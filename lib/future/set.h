@@ -1,4 +1,4 @@
-/* A set of unsettled futures that are waited for together, and that fail together.
+/* A set of unsettled futures that are waited for together, and that fail together. A group is one.
  *
  * A future's producer adds it, notes its result, and takes it out as it settles. The set only keeps
  * the books. Whoever owns the set decides what a failure does to the other members. */
@@ -9,21 +9,24 @@
 
 typedef struct future_set {
     /* Set under the lock, and never cleared. Producers read it without the lock as a job starts. */
-    _Alignas(CACHE_LINE) sync_word cancelled;
-    /* Threads inside an engine that wait for it with no deadline. It changes under the lock, so
-     * whoever has added a member sees each waiter that has not seen the member. */
-    sync_word blocked_waiters;
-    sync_word emptyings;  /* counts the times that it became empty: a hint for those who poll */
-    bool failure_cancels; /* constant, as is the serial */
-    uint64_t serial;      /* unique in the process, unlike its address. Never 0 */
+    _Alignas(CACHE_LINE) sync_word is_cancelled;
+    sync_word emptyings; /* counts the times that it became empty. Written under the lock */
+
+    /* Constant. */
+    bool failure_cancels;
+    unsigned fork_count;
+    uint64_t serial; /* unique in the process, unlike its address. Never 0 */
+    int64_t stop_by; /* the latest timeout that a member may have, or NEVER */
 
     _Alignas(CACHE_LINE) sync_mutex lock; /* guards the rest */
-
-    list members;      /* oldest first */
+    size_t size;
+    list members;      /* oldest first, by when they last became ready to run */
+    list parked;       /* the members that only wait for a time. A cancel empties it for good */
     size_t references; /* having members counts as one */
-    list watchers;     /* waiters and callbacks, for when it is empty */
+    bool polls;        /* the first member's store does */
+    watchers emptied;
     list cursors;
-    list candidates; /* waiters who will add a member, and are nudged if it is cancelled */
+    list candidates; /* set_candidates: threads that will add a member, and must hear of a cancel */
     crew_future *first_failure; /* a reference, or NULL */
     bool has_cancelled_member;
 
@@ -33,9 +36,10 @@ typedef struct future_set {
 } future_set;
 
 typedef struct set_member {
-    list_node node;  /* under the set's lock */
-    future_set *set; /* constant, as is the future. NULL if the future is in no set */
-    crew_future *future;
+    future_set *set;     /* constant */
+    crew_future *future; /* constant */
+    list_node node;      /* under the set's lock */
+    bool is_parked;      /* under the set's lock */
 } set_member;
 
 /* A place among the members that stays valid while they come and go. */
@@ -44,38 +48,52 @@ typedef struct set_cursor {
     list_node *visited; /* the last member visited, or NULL */
 } set_cursor;
 
+typedef struct set_candidate {
+    list_node node;
+    waiter *waiter;
+} set_candidate;
+
 static inline set_member *member_of(list_node *node)
 {
     return CONTAINER_OF(node, set_member, node);
 }
 
-static inline bool set_is_cancelled(const future_set *self) { return sync_load(&self->cancelled); }
+static inline crew_status set_check(const future_set *set)
+{
+    if (!set)
+        return CREW_INVALID;
+    report_if_poisoned(set);
+    return set->fork_count == crew__fork_count ? CREW_OK : CREW_FORKED;
+}
+
+static inline bool set_is_cancelled(const future_set *set) { return sync_load(&set->is_cancelled); }
+
+/* ---- These take the lock ---- */
 
 /* False, and not added, if the set is cancelled. */
 bool crew__set_add(set_member *member);
 
-/* These two add a waiter to its candidates, and take it out again. They accept a NULL set. */
-void crew__set_add_candidate(future_set *self, waiter *candidate);
-void crew__set_remove_candidate(future_set *self, waiter *candidate);
+/* Moves a member to the end of the parked ones, or of the others. */
+void crew__set_move(set_member *member, bool is_parked);
 
 /* Call it before the member's result can be seen. A failure may cancel the set. */
 void crew__set_note_result(set_member *member, crew_status status, list *callbacks);
 
-/* These two enclose the settling of a member, so that both happen in one step. The first takes the
- * set's lock, and the second releases it. */
-future_set *crew__set_begin_removal(set_member *member);
-void crew__set_end_removal(future_set *self, crew_status status, list *callbacks, list *waiters);
+/* ---- These require the lock ---- */
 
-/* The next four require the lock. */
-void crew__set_cancel(future_set *self, list *callbacks);
-void crew__set_unref(future_set *self, list *callbacks);
-set_member *crew__set_visit_next(future_set *self, set_cursor *cursor); /* NULL at the end */
-crew_result crew__set_result(future_set *self);                         /* of an empty set */
+/* A member leaves in two steps under one hold of the lock, because its record may be gone once it
+ * has settled. It is unlisted before that. Then the set shrinks, or else the member is relisted. */
+void crew__set_unlist(set_member *member);
+void crew__set_shrink(future_set *set, crew_status status, list *callbacks, list *owed);
+void crew__set_relist(set_member *member);
 
-/* If so, a new member may have closed a cycle. `self` may be NULL. */
-static inline bool set_has_blocked_waiter(const future_set *self)
-{
-    return self && sync_load_relaxed(&self->blocked_waiters) > 0;
-}
+void crew__set_cancel(future_set *set, list *callbacks);
+void crew__set_unref(future_set *set, list *callbacks);
+
+/* The member after the cursor, or NULL. It does not move the cursor. */
+set_member *crew__set_next(const future_set *set, const set_cursor *cursor);
+
+/* The result of a set that has been empty. Its failure now counts as read. */
+crew_result crew__set_result(future_set *set);
 
 #endif

@@ -1,0 +1,509 @@
+/* Running work. A run takes its permits and enters a frame under the lock, calls users' code
+ * without it, and gives both back. Ending one run and starting the next share a critical section.
+ */
+#include "core/run.h"
+
+#include <string.h>
+
+enum { RUNS_PER_SWEEP = 64 };
+
+/* ---- The clock readings that a rate, a share or a report needs ---- */
+
+static void add_duration(durations *all, int64_t ns)
+{
+    uint64_t microseconds = ns > 0 ? (uint64_t)ns / 1000 : 0;
+    int entry = microseconds > 0 ? 64 - __builtin_clzll(microseconds) : 0;
+    all->histogram[entry < HISTOGRAM_SIZE ? entry : HISTOGRAM_SIZE - 1]++;
+    all->total_ns += ns;
+}
+
+static __attribute__((noinline)) void measure_start(run *work)
+{
+    work->started_at = crew__clock();
+    work->pending_at = work->ended_at = 0;
+    crew__share_begin_run(work->frame.queue, &work->charge, work->started_at);
+}
+
+static __attribute__((noinline)) void measure_job(run *work, int64_t pending_at, bool uses_rate)
+{
+    crew_queue *queue = work->frame.queue;
+    work->pending_at = pending_at;
+    if (queue->timing)
+        add_duration(&queue->timing->waits, work->started_at - pending_at);
+    if (uses_rate && queue->rate.per_second > 0)
+        crew__rate_note_start(queue, work->started_at);
+}
+
+/* Requires no lock. A queue whose engine has on_job_end stamps its jobs. */
+static __attribute__((noinline)) void report_run(run *work, void *arg, crew_result result)
+{
+    work->ended_at = crew__clock();
+    crew_job_report times = {
+        .pending_at = work->pending_at, .started_at = work->started_at, .ended_at = work->ended_at};
+    if (work->pending_at != 0)
+        crew__report_end(work->frame.queue, work->frame.job, arg, result, &times);
+}
+
+static __attribute__((noinline)) void measure_end(run *work)
+{
+    crew_queue *queue = work->frame.queue;
+    if (queue->timing && work->pending_at != 0)
+        add_duration(&queue->timing->runs, work->ended_at - work->started_at);
+    crew__share_end_run(queue, &work->charge, work->ended_at);
+}
+
+/* ---- The steps of any run ---- */
+
+static ALWAYS_INLINE void count_start(crew_queue *queue, bool borrows)
+{
+    queue->lenders += borrows;
+    uint32_t running = (uint32_t)queue->counts[JOB_RUNNING] - queue->lenders;
+    if (running > queue->peak_running)
+        queue->peak_running = running;
+}
+
+static ALWAYS_INLINE void open_scope(stop_scope *scope, crew_queue *queue, const future_set *set,
+                                     uint32_t reasons)
+{
+    scope->queue = queue;
+    scope->set = set;
+    scope->requests_before = sync_peek(&queue->stop_requests);
+    scope->attempt = 1;
+    scope->deadline = 0;
+    sync_init(&scope->reasons, reasons);
+    scope->hooks.first = NULL;
+}
+
+/* A group that was tied to the scope is let go. */
+static ALWAYS_INLINE void close_scope(engine *owner, stop_scope *scope)
+{
+    if (UNLIKELY(!list_is_empty(&scope->hooks)))
+        crew__stop_scope_end(scope, &engine_add_cleanup(owner)->stop_hooks);
+}
+
+static ALWAYS_INLINE void enter_run(run *work, crew_queue *queue, thread_state *thread, int weight,
+                                    int lent, stop_scope *scope)
+{
+    frame *entered = &work->frame;
+    entered->engine = queue->engine;
+    entered->queue = queue;
+    entered->job = NULL;
+    entered->stop = scope;
+    entered->offers = NULL;
+    entered->stall = NULL;
+    entered->blocked_threads = NULL;
+    entered->permits = weight > lent ? weight - lent : 0;
+    entered->permits_to_lend = entered->permits + lent;
+    entered->role = FRAME_WORK;
+    frame_enter(thread, entered);
+    semaphore_acquire(&queue->permits, (size_t)entered->permits);
+    queue->old_work.runs++;
+    work->epoch = queue->old_work.epoch;
+    work->thread = thread;
+    work->borrows = false;
+    work->started_at = 0;
+    work->worker = worker_of(thread, queue->engine);
+    if (work->worker) {
+        work->outer_activity = work->worker->current;
+        work->worker->current = entered;
+        work->worker->runs++;
+    }
+    if (UNLIKELY(queue->is_measured))
+        measure_start(work);
+#ifdef CREW_CHECKED
+    list_append(&queue->runs, &work->in_queue);
+#endif
+}
+
+static ALWAYS_INLINE void unlock_for_run(run *work)
+{
+    queue_reschedule(work->frame.queue);
+    crew__engine_unlock(work->frame.engine);
+}
+
+/* Users' function has returned. A job's thread is inside a user_call that encloses the run. */
+static ALWAYS_INLINE void relock_after_run(run *work, void *arg, crew_result result)
+{
+    exit_if_forked(work->frame.engine->store.fork_count);
+    if (UNLIKELY(work->started_at != 0))
+        report_run(work, arg, result);
+    engine_lock(work->frame.engine);
+}
+
+static ALWAYS_INLINE void leave_run(run *work)
+{
+    crew_queue *queue = work->frame.queue;
+    frame_leave(work->thread, &work->frame);
+    semaphore_release(&queue->permits, (size_t)work->frame.permits);
+    queue->lenders -= work->borrows;
+    queue->old_work.runs--;
+    if (UNLIKELY(work->epoch != queue->old_work.epoch))
+        queue->old_work.runs_left--;
+    if (work->worker)
+        work->worker->current = work->outer_activity;
+    if (UNLIKELY(work->started_at != 0))
+        measure_end(work);
+#ifdef CREW_CHECKED
+    list_remove(&queue->runs, &work->in_queue);
+#endif
+}
+
+/* ---- A ticket's work ---- */
+
+void crew__start_jobs(crew_queue *queue, size_t jobs, bool one_borrows)
+{
+    queue_step(queue, JOB_PENDING, JOB_RUNNING, jobs);
+    count_start(queue, one_borrows);
+}
+
+void crew__run_enter(run *work, crew_queue *queue, thread_state *thread, int lent,
+                     stop_scope *scope)
+{
+    enter_run(work, queue, thread, 1, lent, scope);
+}
+
+void crew__run_as_job(run *work, int64_t pending_at, bool borrows)
+{
+    work->borrows = borrows;
+    if (UNLIKELY(work->started_at != 0))
+        measure_job(work, pending_at, false);
+}
+
+void crew__run_unlock(run *work, uint64_t float_modes)
+{
+    unlock_for_run(work);
+    work->call = begin_user_call(work->thread);
+    work->float_modes = crew__float_modes();
+    work->has_set_modes = work->float_modes != float_modes;
+    if (UNLIKELY(work->has_set_modes))
+        crew__set_float_modes(float_modes);
+}
+
+void crew__run_leave(run *work, void *arg, crew_status status)
+{
+    if (UNLIKELY(work->has_set_modes))
+        crew__set_float_modes(work->float_modes);
+    end_user_call(work->thread, work->call);
+    relock_after_run(work, arg, result_of(status));
+    leave_run(work);
+}
+
+/* ---- Posts ---- */
+
+typedef union post_copy {
+    max_align_t alignment;
+    char bytes[LONGEST_COPY_IN_BLOCK];
+} post_copy;
+
+/* Other workers go on emptying the block, and the last frees it. So a copy is copied out again. */
+static ALWAYS_INLINE post take_from_block(post_block *block, post_copy *copy)
+{
+    const post *entry = &block->entries[block->taken];
+    block->taken += block->stride;
+    if (block->copy_size == 0)
+        return *entry;
+    memcpy(copy, (const char *)entry + offsetof(post, arg), block->copy_size);
+    return (post){entry->fn, copy};
+}
+
+/* Takes the first post out of its record or block, and gives that up unless it is still needed. */
+static ALWAYS_INLINE post take_post(engine *owner, job *holder, post_copy *copy, bool keeps_record)
+{
+    post_block *block = kind_of(holder) == KIND_POST_BLOCK ? (post_block *)holder : NULL;
+    post next =
+        block ? take_from_block(block, copy) : (post){holder->future.fn.task, holder->future.arg};
+    if (block && block->taken < block->count) {
+        queue_count_turn(holder->queue);
+        return next;
+    }
+    bool is_page = block && block->capacity * sizeof(post) > RECORD_PAGE_BYTES / 2;
+    job_unlink(holder);
+    if (!keeps_record)
+        crew__spend_record(owner, future_record(&holder->future));
+    if (is_page) /* a whole batch of these would be more than the reserve */
+        crew__return_spent(owner);
+    return next;
+}
+
+/* The block whose next post this worker would start anyway, or NULL.
+ *
+ * Giving back a permit and a frame, only to take the same again, is half the cost of a small post.
+ * So while nothing else has a claim, one run goes on from post to post. Each is still taken under
+ * the lock, and in order. The benchmark's `cold` and `empty` rows pay for this. */
+static ALWAYS_INLINE post_block *block_to_go_on_with(const run *work)
+{
+    crew_queue *queue = work->frame.queue;
+    engine *owner = work->frame.engine;
+    if (!work->worker || work->started_at != 0 || !list_is_empty(&work->frame.stop->hooks))
+        return NULL;
+    if (!queue->is_plain || queue->is_measured || queue->is_bounded ||
+        queue->permits.used > queue->permits.size)
+        return NULL;
+    post_block *block = (post_block *)queue_first_job(queue);
+    if (!block || kind_of(&block->base) != KIND_POST_BLOCK ||
+        block->taken + block->stride == block->count)
+        return NULL;
+    if ((sync_load_relaxed(&owner->signal) & SIGNAL_MAIL) || time_has_come(owner->told_timer) ||
+        (owner->turns + 1) % RUNS_PER_SWEEP == 0 || crew__has_rival(queue))
+        return NULL;
+    return block;
+}
+
+/* Ends one post, and starts the next in the same run. */
+static ALWAYS_INLINE post go_on_with(run *work, post_block *block, post_copy *copy)
+{
+    crew_queue *queue = work->frame.queue;
+    queue_step(queue, JOB_RUNNING, JOB_SUCCEEDED, 1);
+    queue_release(queue, 1);
+    queue_step(queue, JOB_PENDING, JOB_RUNNING, 1);
+    queue_count_turn(queue);
+    work->frame.stop->requests_before = sync_peek(&queue->stop_requests);
+    sync_init(&work->frame.stop->reasons, sync_peek(&block->base.future.state));
+    work->frame.engine->turns++;
+    work->worker->runs++;
+    return take_from_block(block, copy);
+}
+
+static ALWAYS_INLINE void run_posts(crew_queue *queue, job *holder, thread_state *thread)
+{
+    engine *owner = queue->engine;
+    bool holds_room = job_has(holder, JOB_HOLDS_ROOM);
+    bool keeps_record = extension_of(holder) && extension_of(holder)->extension.copy_size > 0;
+    int64_t pending_at = pending_time_of(holder);
+    stop_scope scope;
+    open_scope(&scope, queue, NULL, sync_peek(&holder->future.state)); /* see cancel_listed */
+    post_copy copy;
+    post next = take_post(owner, holder, &copy, keeps_record);
+    run work;
+    queue_step(queue, JOB_PENDING, JOB_RUNNING, 1);
+    count_start(queue, false);
+    enter_run(&work, queue, thread, 1, 0, &scope);
+    if (UNLIKELY(work.started_at != 0))
+        measure_job(&work, pending_at, true);
+    unlock_for_run(&work);
+
+    for (;;) {
+        next.fn(next.arg);
+        relock_after_run(&work, next.arg, result_of(CREW_OK));
+        post_block *block = block_to_go_on_with(&work);
+        if (!block)
+            break;
+        next = go_on_with(&work, block, &copy);
+        crew__engine_unlock(owner);
+    }
+
+    leave_run(&work);
+    close_scope(owner, &scope);
+    queue_step(queue, JOB_RUNNING, JOB_SUCCEEDED, 1);
+    queue_reschedule(queue);
+    if (holds_room)
+        crew__room_return(queue);
+    if (keeps_record) {
+        holder->future.result = result_of(CREW_OK);
+        crew__job_retire(owner, holder);
+    }
+    queue_end_job_unlocking(queue);
+}
+
+/* ---- Jobs that run again: repeats and retries ---- */
+
+static bool will_run_again(const controls *control, crew_result result, const stop_scope *scope)
+{
+    if (control->period > 0) {
+        bool gave_up_at_stop_by =
+            result.error == CREW_TIMEOUT && (sync_load(&scope->reasons) & STOP_TIMED_OUT);
+        return result.status == CREW_OK ||
+               (result.status == CREW_FAILED && control->keeps_going && !gave_up_at_stop_by);
+    }
+    return result.status == CREW_FAILED && control->retry_at != 0 &&
+           scope->attempt < (int)control->attempts &&
+           !stop_is_requested_for(scope, STOP_CANCELLED | STOP_TIMED_OUT);
+}
+
+/* Nobody will see the result of a run that is not the last. Requires no lock. */
+static void discard_result(extended_job *going_on, crew_result result)
+{
+    const future_store *shared = going_on->base.future.store;
+    if (result.status == CREW_FAILED && controls_of(&going_on->base)->period > 0 &&
+        shared->on_unread_failure) {
+        shared->on_unread_failure(result, shared->context);
+        exit_if_forked(shared->fork_count);
+    }
+    const future_extension *extension = &going_on->extension;
+    if (extension->free_value && extension->copy_size == 0 && result.value &&
+        result.value != going_on->base.future.arg)
+        extension->free_value(result.value);
+}
+
+/* A repeat is set for its first time that is still ahead, so that it does not drift. */
+static int64_t time_of_next_run(const controls *control)
+{
+    if (control->period == 0)
+        return control->retry_at;
+    int64_t now = crew__clock();
+    uint64_t since_first = (uint64_t)now - (uint64_t)control->first_run_at;
+    return time_after(now, control->period - (int64_t)(since_first % (uint64_t)control->period));
+}
+
+static void defer_next_run(controls *control, const stop_scope *scope)
+{
+    job *going_on = control->job;
+    extended_job *extension = extension_of(going_on);
+    crew__controls_end_run(control);
+    extension->awaits_retry = control->period == 0;
+    crew__job_defer(going_on, JOB_RUNNING);
+    if (stop_is_requested_for(scope, STOP_CANCELLED | STOP_TIMED_OUT)) {
+        bool has_timed_out = sync_load(&scope->reasons) & STOP_TIMED_OUT;
+        crew__job_drop(going_on, has_timed_out ? STOP_TIMED_OUT : STOP_CANCELLED);
+        return;
+    }
+    extension->start.node.key = time_of_next_run(control);
+    extension->start_by = control->stop_by;
+    extension->is_timer = true;
+    engine_check_timers(going_on->queue->engine);
+    if (state_of(going_on) == JOB_DEFERRED) /* a loop's timeout may have been among those */
+        crew__job_activate(going_on);
+}
+
+/* ---- Jobs that have futures ---- */
+
+/* Requires no lock. True if the job will run again. */
+static ALWAYS_INLINE bool call_extended(extended_job *called, const stop_scope *scope,
+                                        crew_result *result, list *callbacks)
+{
+    crew_future *future = &called->base.future;
+    crew_future *source = called->extension.source;
+    crew_result input = source ? crew__future_read(source, false) : result_of(CREW_OK);
+    *result =
+        as_outcome(source ? future->fn.then(input, future->arg) : future->fn.job(future->arg));
+    exit_if_forked(future->store->fork_count);
+    if (called->extension.copy_size > 0 && called->extension.free_value && result->value &&
+        crew__future_copy_holds(future, result->value))
+        sync_or(&future->state, FUTURE_RETURNED_COPY);
+    if (result->status == CREW_CANCELLED &&
+        (sync_load(&scope->reasons) & (STOP_TIMED_OUT | STOP_RUN_TIMED_OUT)))
+        *result = (crew_result){CREW_FAILED, CREW_TIMEOUT, result->value};
+    const controls *control = controls_of(&called->base);
+    if (!control || !will_run_again(control, *result, scope)) {
+        crew__job_wind_up(called, *result, input.value, callbacks);
+        return false;
+    }
+    if (!result->value || result->value != input.value) /* that one is still the source's */
+        discard_result(called, *result);
+    return true;
+}
+
+static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent, bool is_extended)
+{
+    crew_queue *queue = started->queue;
+    engine *owner = queue->engine;
+    controls *control = is_extended ? controls_of(started) : NULL;
+    stop_scope scope;
+    open_scope(&scope, queue, is_extended ? set_of(started) : NULL, 0);
+    if (control) {
+        int64_t deadline = crew__controls_begin_run(control);
+        scope.deadline = deadline == NEVER ? 0 : deadline;
+        scope.attempt = control->period > 0 ? 1 : control->attempt;
+    }
+    run work;
+    job_step(started, JOB_PENDING, JOB_RUNNING);
+    count_start(queue, lent > 0);
+    enter_run(&work, queue, thread, is_extended ? weight_of(started) : 1, lent, &scope);
+    work.borrows = lent > 0;
+    if (UNLIKELY(work.started_at != 0))
+        measure_job(&work, pending_time_of(started), true);
+    work.frame.job = started;
+    started->frame = &work.frame;
+    unlock_for_run(&work);
+
+    list callbacks = {0};
+    crew_result result;
+    bool runs_again = false;
+    if (is_extended)
+        runs_again = call_extended((extended_job *)started, &scope, &result, &callbacks);
+    else
+        result = as_outcome(started->future.fn.job(started->future.arg));
+
+    relock_after_run(&work, started->future.arg, result);
+    leave_run(&work);
+    close_scope(owner, &scope);
+    queue_reschedule(queue);
+    if (runs_again)
+        defer_next_run(control, &scope);
+    else
+        crew__job_settle(started, result);
+    engine_add_callbacks(owner, &callbacks);
+    queue_end_job_unlocking(queue);
+}
+
+static void run_extended(extended_job *unlisted, thread_state *thread, int lent)
+{
+    job *base = &unlisted->base;
+    bool is_cancelled = set_of(base) && set_is_cancelled(set_of(base));
+    if (!is_cancelled && (unlisted->start_by == NEVER || unlisted->start_by >= crew__clock())) {
+        run_call(base, thread, lent, true);
+        return;
+    }
+    crew__job_drop(base, is_cancelled ? STOP_CANCELLED : STOP_TIMED_OUT);
+    queue_reschedule(base->queue);
+}
+
+static ALWAYS_INLINE void run_record(job *pending, thread_state *thread, int lent)
+{
+    if (kind_of(pending) == KIND_TICKET) {
+        ((ticket *)pending)->start((ticket *)pending, thread);
+        return;
+    }
+    __builtin_prefetch(pending->link.next, 1);
+    job_unlink(pending);
+    if (job_has(pending, JOB_EXTENDED))
+        run_extended((extended_job *)pending, thread, lent);
+    else
+        run_call(pending, thread, lent, false);
+}
+
+void crew__run_here_unlocking(job *pending, thread_state *thread, int lent)
+{
+    engine *owner = pending->queue->engine;
+    run_record(pending, thread, lent);
+    engine_clean_up_unlocking(owner);
+}
+
+/* ---- Serving an engine ---- */
+
+bool crew__find_work_unlocking(engine *owner)
+{
+    engine_check_mail(owner);
+    if (UNLIKELY(owner->told_timer != NEVER)) {
+        crew__engine_run_timers(owner);
+        engine_clean_up_unlocking(owner);
+    }
+    return engine_has_work(owner);
+}
+
+static ALWAYS_INLINE void serve_queue(crew_queue *queue, thread_state *thread)
+{
+    job *next = queue_front(queue);
+    CHECK(next && next == queue_next_job(queue), "a ready queue has a job that may start");
+    /* It rejoins behind its equals. On a share level, its charge moves it instead. */
+    if (!queue->share.level && (queue->priority != 0 || queue->in_line.next))
+        crew__set_ready(queue, false);
+    if (kind_of(next) == KIND_POST_BLOCK || kind_of(next) == KIND_POST)
+        run_posts(queue, next, thread);
+    else
+        run_record(next, thread, 0);
+}
+
+/* A busy thread sweeps too, so that a burst's memory returns even if the work never stops. */
+void crew__run_next_unlocking(engine *owner, thread_state *thread)
+{
+    CHECK(thread->is_in_user_call, "an executor runs jobs inside a user_call");
+    if (UNLIKELY(owner->urgent))
+        owner->urgent->start(owner->urgent, thread);
+    else
+        serve_queue(first_ready_queue(owner), thread);
+    engine_clean_up_unlocking(owner);
+    if (++owner->turns % RUNS_PER_SWEEP == 0 &&
+        sync_load_relaxed(&owner->store.records.needs_sweep))
+        crew__sweep_unlocking(owner);
+}

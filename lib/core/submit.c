@@ -1,0 +1,508 @@
+/* Making the record of a job, and getting it accepted.
+ *
+ * Most jobs go into the inbox, under the submit lock alone. The rest need the engine's lock: those
+ * that are deferred, heavy, timed or keyed, those that find no room, and those that a due timer
+ * must go ahead of. */
+#include "core/wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const crew_job_options no_options = {0};
+
+/* ---- The inbox. These require the submit lock ---- */
+
+static ALWAYS_INLINE bool inbox_is_open(const crew_queue *queue)
+{
+    return queue->inbox.admission == ADMITS_ALL && (!queue->is_bounded || queue->inbox.room > 0) &&
+           !time_has_come(queue->engine->mail.next_timer);
+}
+
+/* The job may run, and lead to a destroy, before this is done. The pin makes that wait. */
+static __attribute__((noinline)) void unlock_and_wake(engine *owner)
+{
+    engine_pin(owner);
+    engine_unlock_submit(owner);
+    engine_lock(owner);
+    engine_check_mail(owner);
+    crew__engine_unpin(owner);
+    crew__engine_unlock(owner);
+}
+
+/* Adds a record that holds one job, and unlocks. */
+static ALWAYS_INLINE void deliver(crew_queue *queue, job *accepted)
+{
+    engine *owner = queue->engine;
+    inbox *box = &queue->inbox;
+    box->room -= queue->is_bounded;
+    box->length++;
+    list_append(&box->jobs, &accepted->link);
+    if (!box->is_announced) {
+        box->is_announced = true;
+        bool is_first = list_is_empty(&owner->mail.queues);
+        list_append(&owner->mail.queues, &box->in_mail);
+        if (is_first && (sync_or(&owner->signal, SIGNAL_MAIL) & SIGNAL_WANTS_WAKE)) {
+            unlock_and_wake(owner);
+            return;
+        }
+    }
+    engine_unlock_submit(owner);
+}
+
+static ALWAYS_INLINE void end_row_of_posts(inbox *box)
+{
+    box->open_block = NULL;
+    box->posts_in_a_row = 0;
+}
+
+/* It may unlock meanwhile, to add a slab. `start` is NULL if there is no memory. */
+static record take_record(engine *owner, record_size size)
+{
+    store *records = &owner->store.records;
+    record taken = crew__store_take(records, size);
+    if (UNLIKELY(!taken.start) && crew__store_grow_unlocking(records, size))
+        taken = crew__store_take(records, size);
+    return taken;
+}
+
+/* A post has no references, which leaves its state free for a request to stop. */
+static ALWAYS_INLINE job *init_job(record taken, crew_queue *queue, unsigned traits,
+                                   job_state state, uint32_t references)
+{
+    job *made = taken.start;
+    made->applicant = NULL;
+    made->queue = queue;
+    future_init(&made->future, &queue->engine->store, taken.line, traits, references);
+    made->future.stage = (uint8_t)state;
+    return made;
+}
+
+/* ---- The parts of a record ---- */
+
+typedef struct layout {
+    size_t bytes;
+    unsigned traits;
+    uint8_t membership_at;
+    uint8_t controls_at;
+    uint8_t key_link_at;
+    bool needs_lock; /* it cannot go through the inbox */
+    int64_t stop_by;
+} layout;
+
+static uint8_t add_part(layout *plan, size_t bytes)
+{
+    size_t at = (plan->bytes + PART_ALIGNMENT - 1) / PART_ALIGNMENT;
+    plan->bytes = at * PART_ALIGNMENT + bytes;
+    plan->traits |= JOB_EXTENDED | JOB_HAS_PARTS;
+    return (uint8_t)at;
+}
+
+_Static_assert(COPY_OFFSET + LONGEST_COPY_IN_RECORD + sizeof(membership) + sizeof(controls) +
+                       sizeof(key_link) <=
+                   RECORD_PAGE * CACHE_LINE,
+               "the store has a size for the largest record");
+
+static ALWAYS_INLINE layout lay_out(const crew_queue *queue, const submission *request)
+{
+    const crew_job_options *options = request->options;
+    size_t copy_size = request->copy_size;
+    layout plan = {.bytes = COPY_OFFSET +
+                            (copy_size > LONGEST_COPY_IN_RECORD ? sizeof(void *) : copy_size),
+                   .traits = request->traits,
+                   .needs_lock = request->source || (request->traits & JOB_GOES_AHEAD),
+                   .stop_by = request->set ? request->set->stop_by : NEVER};
+    if (queue->is_bounded && !request->source)
+        plan.traits |= JOB_HOLDS_ROOM;
+    if (queue->stamps_jobs || request->source || copy_size > 0)
+        plan.traits |= JOB_EXTENDED;
+    if (!options)
+        return plan;
+    plan.stop_by = earlier_of(plan.stop_by, time_of(options->stop_by));
+    bool is_timed = plan.stop_by != NEVER || options->repeat_ns > 0 || options->run_for_ns > 0;
+    if (request->set)
+        plan.membership_at = add_part(&plan, sizeof(membership));
+    if (is_timed || options->label || options->attempts > 1)
+        plan.controls_at = add_part(&plan, sizeof(controls));
+    if (options->key)
+        plan.key_link_at = add_part(&plan, sizeof(key_link));
+    bool is_held_back = is_set(options->start_at) || options->weight > 1;
+    if (is_held_back || is_set(options->start_by) || options->free_arg || options->free_value)
+        plan.traits |= JOB_EXTENDED;
+    plan.needs_lock |= is_timed || is_held_back || options->key;
+    return plan;
+}
+
+static void init_controls(job *made, const crew_job_options *options, int64_t stop_by)
+{
+    controls *control = controls_of(made);
+    control->job = made;
+    control->label = options->label;
+    control->stop_by = stop_by;
+    control->run_for = options->run_for_ns;
+    control->period = options->repeat_ns;
+    if (control->period > 0)
+        control->first_run_at = is_set(options->start_at) ? options->start_at.ns : crew__clock();
+    control->attempts = (unsigned)options->attempts & INT32_MAX;
+    control->keeps_going = options->flags & CREW_KEEP_GOING;
+    control->attempt = 0;
+    control->timeout.on_due = NULL;
+}
+
+static ALWAYS_INLINE void init_extension(extended_job *made, const submission *request,
+                                         const layout *plan)
+{
+    const crew_job_options *options = request->options ? request->options : &no_options;
+    const crew_arg_type *type = request->type;
+    made->extension.free_value = type ? type->destroy : options->free_value;
+    made->extension.source = request->source;
+    sync_init(&made->extension.pins, 1);
+    made->extension.copy_size = (uint32_t)request->copy_size;
+    made->free_arg = type ? type->free_arg : options->free_arg;
+    made->start_by = earlier_of(time_of(options->start_by), plan->stop_by);
+    made->weight = options->weight > 1 ? options->weight : 1;
+    made->membership_at = plan->membership_at;
+    made->controls_at = plan->controls_at;
+    made->key_link_at = plan->key_link_at;
+    made->is_timer = is_set(options->start_at);
+    made->awaits_source = request->source != NULL;
+    made->awaits_key = made->awaits_retry = made->has_expired = false;
+    made->start.on_due = NULL;
+    made->start.node.key =
+        made->is_timer || !made->base.queue->stamps_jobs ? options->start_at.ns : crew__clock();
+    if (request->source)
+        made->on_source = (callback){.run = crew__on_source_settled};
+    if (plan->membership_at) {
+        membership *place = membership_of(&made->base);
+        place->member.set = request->set;
+        place->member.future = &made->base.future;
+        place->disposer = NULL;
+    }
+    if (plan->controls_at)
+        init_controls(&made->base, options, plan->stop_by);
+}
+
+/* Users' `move` may not run under a lock, and a long copy should not. */
+static ALWAYS_INLINE void make_copy(job *made, const submission *request, void *block)
+{
+    engine *owner = made->queue->engine;
+    void *place = (char *)made + COPY_OFFSET;
+    if (block)
+        *(void **)place = block;
+    void *copy = made->future.arg = block ? block : place;
+    if (!request->type && !block) {
+        memcpy(copy, request->arg, request->copy_size);
+        return;
+    }
+    engine_unlock_submit(owner);
+    if (request->type) {
+        thread_state *thread = crew__this_thread();
+        user_call call = begin_user_call(thread);
+        request->type->move(copy, request->arg);
+        end_user_call(thread, call);
+    } else {
+        memcpy(copy, request->arg, request->copy_size);
+    }
+    engine_lock_submit(owner);
+}
+
+/* Frees a record that was not accepted. Requires no lock. */
+static crew_status discard_record(job *made, const submission *request, crew_status status)
+{
+    int cause = errno;
+    if (request->type && request->type->free_arg)
+        crew__call_user(request->type->free_arg, made->future.arg);
+    crew__future_free(&made->future);
+    errno = cause;
+    return status;
+}
+
+/* ---- Under the engine's lock ---- */
+
+typedef struct room_wait {
+    wait base;
+    applicant applicant;
+} room_wait;
+
+/* Room may have come back before this thread was in the line. */
+static bool has_verdict(wait *waiting)
+{
+    applicant *own = &((room_wait *)waiting)->applicant;
+    if (own->verdict == CREW_FULL && own->waiter.link.state == WATCHER_NEW) {
+        own->made->applicant = NULL;
+        own->verdict = crew__try_admit(own->made, own->withdrawn);
+        if (own->verdict == CREW_FULL)
+            own->made->applicant = own;
+    }
+    if (own->verdict == CREW_FULL && has_passed(waiting->deadline)) {
+        own->made->applicant = NULL;
+        own->verdict = CREW_TIMEOUT;
+        crew__count_refusal(own->made->queue);
+    }
+    return own->verdict != CREW_FULL;
+}
+
+/* The queue may be gone by the time it returns. */
+static crew_status await_room_unlocking(job *made, const submission *request, int64_t stop_by)
+{
+    crew_queue *queue = made->queue;
+    engine *owner = queue->engine;
+    crew_deadline admit_by = request->options ? request->options->admit_by : NO_DEADLINE;
+    if (is_set(admit_by) ? has_passed(admit_by) : crew__is_inside(owner)) {
+        crew__count_refusal(queue);
+        return CREW_FULL;
+    }
+    int64_t until = earlier_of(time_of(admit_by), stop_by);
+    room_wait own = {
+        .base = {.lock = &owner->store.lock,
+                 .waiters = &queue->room.waiters,
+                 .is_over = has_verdict,
+                 .deadline = {until == NEVER ? 0 : until},
+                 .waiter = &own.applicant.waiter,
+                 .polls = owner->store.polls,
+                 .engine = owner},
+        .applicant = {.made = made, .withdrawn = request->withdrawn, .verdict = CREW_FULL}};
+    if (!crew__waiter_init(&own.applicant.waiter))
+        return CREW_SYSTEM;
+    engine_pin(owner);
+    crew__engine_unlock(owner);
+    while (crew__wait(&own.base) != CREW_OK) { /* the deadline passed just after the last look */
+    }
+    crew__waiter_destroy(&own.applicant.waiter);
+    engine_lock(owner);
+    crew__engine_unpin(owner);
+    return own.applicant.verdict == CREW_TIMEOUT ? CREW_FULL : own.applicant.verdict;
+}
+
+/* It unlocks. */
+static void watch_source(engine *owner, extended_job *continuation)
+{
+    crew_future *source = crew_retain(continuation->extension.source);
+    future_pin(&continuation->base.future);
+    engine_pin(owner);
+    crew__engine_unlock(owner);
+    if (!crew__future_watch(source, &continuation->on_source))
+        crew__on_source_settled(&continuation->on_source, NULL);
+}
+
+static crew_status submit_under_lock(job *made, const submission *request, int64_t stop_by,
+                                     crew_future **future)
+{
+    engine *owner = made->queue->engine;
+    engine_lock(owner);
+    crew_status status = crew__try_admit(made, request->withdrawn);
+    if (status == CREW_FULL)
+        status = await_room_unlocking(made, request, stop_by);
+    if (status == CREW_OK && request->source) {
+        watch_source(owner, (extended_job *)made);
+        return CREW_OK;
+    }
+    int cause = errno;
+    if (status != CREW_OK && future)
+        *future = NULL;
+    if (status != CREW_OK && request->set)
+        crew__job_leave_set(owner, made);
+    crew__engine_unlock(owner);
+    errno = cause;
+    return status == CREW_OK ? CREW_OK : discard_record(made, request, status);
+}
+
+/* ---- Any job ---- */
+
+/* Requires the submit lock, and unlocks. */
+static crew_status refuse_unmade(crew_queue *queue, void *block)
+{
+    engine *owner = queue->engine;
+    crew_status status = crew__queue_refuses(queue) ? CREW_CLOSED : CREW_NO_MEMORY;
+    crew_allocator allocator = *engine_allocator(owner);
+    queue->inbox.refused++;
+    engine_unlock_submit(owner);
+    crew__dealloc(&allocator, block);
+    return status;
+}
+
+crew_status crew__submit(crew_queue *queue, const submission *request, crew_future **future)
+{
+    engine *owner = queue->engine;
+    inbox *box = &queue->inbox;
+    layout plan = lay_out(queue, request);
+    bool is_post = (request->traits & JOB_KIND_MASK) == KIND_POST;
+    bool is_long = request->copy_size > LONGEST_COPY_IN_RECORD;
+    void *block = is_long ? crew__alloc(engine_allocator(owner), request->copy_size) : NULL;
+    record_size size = plan.traits & JOB_EXTENDED ? record_size_for(plan.bytes) : RECORD_LINE;
+
+    engine_lock_submit(owner);
+    if (UNLIKELY((is_long && !block) ||
+                 (box->admission != ADMITS_ALL && crew__queue_refuses(queue))))
+        return refuse_unmade(queue, block);
+    record taken = take_record(owner, size);
+    if (UNLIKELY(!taken.start))
+        return refuse_unmade(queue, block);
+    job *made = init_job(taken, queue, plan.traits, JOB_NEW, is_post ? 0 : future ? 2 : 1);
+    made->future.fn = request->fn;
+    made->future.arg = request->arg;
+    if (plan.traits & JOB_EXTENDED)
+        init_extension((extended_job *)made, request, &plan);
+    if (request->copy_size > 0)
+        make_copy(made, request, block);
+    bool is_direct = !plan.needs_lock && inbox_is_open(queue);
+    if (is_direct)
+        made->future.stage = JOB_PENDING;
+    if (request->set && !crew__set_add(&membership_of(made)->member)) {
+        engine_unlock_submit(owner);
+        return discard_record(made, request, CREW_CANCELLED);
+    }
+    if (future)
+        *future = &made->future;
+    if (is_direct) {
+        box->open_block = NULL;
+        box->posts_in_a_row = is_post ? box->posts_in_a_row + 1 : 0;
+        deliver(queue, made);
+        return CREW_OK;
+    }
+    engine_unlock_submit(owner);
+    if (plan.key_link_at) {
+        key_link_of(made)->job = made;
+        key_link_of(made)->hash =
+            crew__key_hash(owner, request->options->key, request->options->key_size);
+    }
+    return submit_under_lock(made, request, plan.stop_by, future);
+}
+
+job *crew__notice_create(crew_queue *queue, job_kind kind)
+{
+    engine_lock_submit(queue->engine);
+    record taken = take_record(queue->engine, record_size_for(sizeof(extended_job)));
+    engine_unlock_submit(queue->engine);
+    if (!taken.start)
+        return NULL;
+    job *notice = init_job(taken, queue, kind | JOB_EXTENDED, JOB_NEW, 2);
+    init_extension((extended_job *)notice, &(submission){0}, &(layout){.stop_by = NEVER});
+    extension_of(notice)->queue_serial = queue->serial;
+    return notice;
+}
+
+/* ---- The usual jobs, which have no options. In any doubt they are left to crew__submit ---- */
+
+crew_status crew_submit(crew_queue *queue, crew_job_fn fn, void *arg, crew_future **future)
+{
+    if (future)
+        *future = NULL;
+    crew_status status = fn ? queue_check(queue) : CREW_INVALID;
+    if (status != CREW_OK)
+        return status;
+    if (!queue->stamps_jobs) {
+        engine *owner = queue->engine;
+        engine_lock_submit(owner);
+        record taken = inbox_is_open(queue) ? crew__store_take(&owner->store.records, RECORD_LINE)
+                                            : (record){0};
+        if (taken.start) {
+            unsigned traits = KIND_CALL | (queue->is_bounded ? JOB_HOLDS_ROOM : 0U);
+            job *made = init_job(taken, queue, traits, JOB_PENDING, future ? 2 : 1);
+            made->future.fn.job = fn;
+            made->future.arg = arg;
+            if (future)
+                *future = &made->future;
+            end_row_of_posts(&queue->inbox);
+            deliver(queue, made);
+            return CREW_OK;
+        }
+        engine_unlock_submit(owner);
+    }
+    return crew__submit(queue, &(submission){.fn.job = fn, .arg = arg}, future);
+}
+
+static ALWAYS_INLINE void add_to_block(inbox *box, post_block *block, post next, size_t copy_size)
+{
+    post *entry = &block->entries[block->count];
+    entry->fn = next.fn;
+    if (copy_size > 0)
+        memcpy((char *)entry + offsetof(post, arg), next.arg, copy_size);
+    else
+        entry->arg = next.arg;
+    block->count += block->stride;
+    box->posts_in_a_row++;
+    box->open_block = block->count + block->stride <= block->capacity ? block : NULL;
+}
+
+/* Blocks start small and grow, so that a few posts do not take the memory of many. */
+static record_size size_for_next_post(size_t in_a_row, size_t copy_size)
+{
+    enum { POSTS_BEFORE_A_BLOCK = 3, POSTS_BEFORE_A_PAGE = 96 };
+    if (in_a_row >= POSTS_BEFORE_A_PAGE)
+        return RECORD_PAGE;
+    if (copy_size > 0)
+        return record_size_for(256);
+    return in_a_row < POSTS_BEFORE_A_BLOCK ? RECORD_LINE : record_size_for(192);
+}
+
+/* For a post that finds no open block. A block has no place for the times of its posts, so a queue
+ * that stamps its jobs has no blocks. Requires the submit lock, and unlocks. */
+static __attribute__((noinline)) crew_status post_in_new_record(crew_queue *queue, post next,
+                                                                size_t copy_size)
+{
+    engine *owner = queue->engine;
+    inbox *box = &queue->inbox;
+    if (box->copy_size != copy_size)
+        end_row_of_posts(box);
+    record_size size = size_for_next_post(box->posts_in_a_row, copy_size);
+    bool fits = !queue->stamps_jobs && copy_size <= LONGEST_COPY_IN_BLOCK && inbox_is_open(queue);
+    record taken = fits ? take_record(owner, size) : (record){0};
+    if (!taken.start || !inbox_is_open(queue)) {
+        engine_unlock_submit(owner);
+        if (taken.start)
+            crew__store_give(&owner->store.records, taken);
+        submission request = {
+            .fn.task = next.fn, .arg = next.arg, .traits = KIND_POST, .copy_size = copy_size};
+        return crew__submit(queue, &request, NULL);
+    }
+    unsigned kind = size == RECORD_LINE ? KIND_POST : KIND_POST_BLOCK;
+    job *made =
+        init_job(taken, queue, kind | (queue->is_bounded ? JOB_HOLDS_ROOM : 0U), JOB_PENDING, 0);
+    box->copy_size = (uint16_t)copy_size;
+    if (kind == KIND_POST) {
+        made->future.fn.task = next.fn;
+        made->future.arg = next.arg;
+        box->open_block = NULL;
+        box->posts_in_a_row++;
+    } else {
+        post_block *block = (post_block *)made;
+        size_t bytes = offsetof(post, arg) + (copy_size > 0 ? copy_size : sizeof(void *));
+        block->copy_size = (uint16_t)copy_size;
+        block->stride = (uint16_t)((bytes + sizeof(post) - 1) / sizeof(post));
+        block->taken = block->count = 0;
+        block->capacity = (uint16_t)((record_bytes(size) - sizeof *block) / sizeof(post));
+        add_to_block(box, block, next, copy_size);
+    }
+    deliver(queue, made);
+    return CREW_OK;
+}
+
+/* An inbox that has an open block is announced already. */
+static ALWAYS_INLINE crew_status submit_post(crew_queue *queue, post next, size_t copy_size)
+{
+    crew_status status = next.fn ? queue_check(queue) : CREW_INVALID;
+    if (status != CREW_OK)
+        return status;
+    engine *owner = queue->engine;
+    inbox *box = &queue->inbox;
+    engine_lock_submit(owner);
+    if (!box->open_block || box->copy_size != copy_size || !inbox_is_open(queue))
+        return post_in_new_record(queue, next, copy_size);
+    box->room -= queue->is_bounded;
+    box->length++;
+    add_to_block(box, box->open_block, next, copy_size);
+    engine_unlock_submit(owner);
+    return CREW_OK;
+}
+
+crew_status crew_post(crew_queue *queue, crew_task_fn fn, void *arg)
+{
+    return submit_post(queue, (post){fn, arg}, 0);
+}
+
+crew_status crew_post_copy(crew_queue *queue, crew_task_fn fn, const void *arg, size_t size)
+{
+    if (!arg || size == 0 || size > LONGEST_COPY)
+        return CREW_INVALID;
+    return submit_post(queue, (post){fn, UNCONST(void, arg)}, size);
+}

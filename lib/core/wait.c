@@ -1,0 +1,276 @@
+/* The one function that waits, and the rules for what a waiting thread may run. */
+#include "core/wait.h"
+
+/* ---- What a waiting thread may run. future.h has these rules ---- */
+
+static bool is_callers_queue_limited(const frame *at)
+{
+    while (at && !at->queue)
+        at = at->outer;
+    return at && queue_is_limited(at->queue);
+}
+
+/* On a limited queue, a plain wait borrows no permit. */
+static int permits_to_lend(const wait *waiting, const crew_queue *queue)
+{
+    return waiting->bends_limits || !queue_is_limited(queue) ? permits_held(waiting->frames, queue)
+                                                             : 0;
+}
+
+static bool will_be_first(job *pending)
+{
+    list_node *node = pending->queue->pending.first;
+    while (node && node != &pending->link && crew__will_be_dropped(job_of(node)))
+        node = node->next;
+    return node == &pending->link;
+}
+
+static bool may_run(const wait *waiting, job *pending, urgency why)
+{
+    crew_queue *queue = pending->queue;
+    if (waiting->is_outsider) {
+        if (queue_first_job(queue) != pending)
+            crew__job_collect(pending);
+        return queue_next_job(queue) == pending;
+    }
+    if (!waiting->is_worker && !waiting->engine->callers_help &&
+        permits_held(waiting->frames, queue) == 0)
+        return false;
+    bool keeps_order = !waiting->bends_limits && queue_is_limited(queue);
+    if (!waiting->bends_limits) {
+        if (waiting->stack_used >= (why == HELP_AT_ONCE ? 4 : 7))
+            return false;
+        if (why == HELP_AT_ONCE && (keeps_order || is_callers_queue_limited(waiting->frames)))
+            return false;
+    }
+    int lent = permits_to_lend(waiting, queue);
+    if (why == HELP_LATER) {
+        crew__job_collect(pending);
+        return !queue_is_halted(queue) && (!keeps_order || will_be_first(pending)) &&
+               crew__permits_fit(queue, weight_of(pending), lent, (size_t)queue->blocked_permits);
+    }
+    if (!queue_may_start(queue, pending, lent))
+        return false;
+    crew__job_collect(pending);
+    return !keeps_order || queue_first_job(queue) == pending;
+}
+
+job *crew__job_to_help(wait *waiting, crew_future *future, urgency why)
+{
+    if (future->store != &waiting->engine->store)
+        return NULL;
+    job *needed = job_of_future(future);
+    waiting->links = 0;
+    for (job *before; why != HELP_AT_ONCE && (before = crew__job_before(needed)); needed = before)
+        waiting->links = extension_of(needed)->awaits_key ? 0 : waiting->links + 1;
+    return state_of(needed) == JOB_PENDING && may_run(waiting, needed, why) ? needed : NULL;
+}
+
+static void run_for_wait(const wait *waiting, job *pending, thread_state *thread)
+{
+    int lent = waiting->is_outsider ? 0 : permits_to_lend(waiting, pending->queue);
+    user_call call = begin_user_call(thread);
+    crew__run_here_unlocking(pending, thread, lent);
+    end_user_call(thread, call);
+}
+
+/* The continuation that is a job's only watcher, or NULL. Requires that a continuation of the same
+ * engine waits for the job. Its submitter may not have listed it yet, so another may be alone. */
+static job *only_continuation_of(const job *source)
+{
+    list_node *node = source->future.watchers.first;
+    if (!node || node->next != node || callback_of(node)->run != crew__on_source_settled)
+        return NULL;
+    job *continuation = &CONTAINER_OF(node, extended_job, on_source.node)->base;
+    return continuation->future.store == source->future.store ? continuation : NULL;
+}
+
+/* Step 2. Finding the start of a chain walks the whole of it. So having run that job, this follows
+ * the chain forward, for as long as it has no branch and no drop may have cut it. */
+static void help_along_chain(wait *waiting, thread_state *thread)
+{
+    engine *owner = waiting->engine;
+    waiting->links = 0;
+    job *next = waiting->find_job(waiting, HELP_WHEN_STUCK);
+    unsigned drops = owner->drops;
+    for (size_t links = waiting->links; next; links--) {
+        job *after = links > 0 ? only_continuation_of(next) : NULL;
+        if (after)
+            future_pin(&after->future);
+        run_for_wait(waiting, next, thread);
+        if (!after)
+            return;
+        bool goes_on = owner->drops == drops && state_of(after) == JOB_PENDING &&
+                       may_run(waiting, after, HELP_WHEN_STUCK);
+        crew__job_unpin(owner, after);
+        next = goes_on ? after : NULL;
+    }
+}
+
+/* True if it ran a job. */
+static bool help_at_once_unlocking(wait *waiting, thread_state *thread)
+{
+    bool has_helped = false;
+    engine_check_timers(waiting->engine);
+    for (job *next; waiting->find_job && (next = waiting->find_job(waiting, HELP_AT_ONCE));) {
+        run_for_wait(waiting, next, thread);
+        has_helped = true;
+    }
+    return has_helped;
+}
+
+/* Nobody knows the size of a stack that is not a worker's. So there step 1 stops at a depth that a
+ * small one can hold, and step 2 has no bound. */
+static uint8_t eighths_of_stack_used(const thread_state *thread)
+{
+    enum { MOST_FRAMES_ON_UNKNOWN_STACK = 64 };
+    if (thread->worker) {
+        size_t used = thread->stack_top - (uintptr_t)__builtin_frame_address(0);
+        size_t eighth = thread->worker->engine->thread_settings.stack_size / 8;
+        return used < 4 * eighth ? 0 : used < 7 * eighth ? 4 : 7;
+    }
+    int frames = 0;
+    for (const frame *at = thread->innermost; at && frames < MOST_FRAMES_ON_UNKNOWN_STACK;
+         at = at->outer)
+        frames++;
+    return frames < MOST_FRAMES_ON_UNKNOWN_STACK ? 0 : 4;
+}
+
+/* A loop's order allows no helping. */
+void crew__help_at_once(wait *waiting)
+{
+    thread_state *thread = crew__this_thread();
+    engine *owner = waiting->engine;
+    waiting->has_looked = true;
+    waiting->frames = thread->innermost;
+    if (!waiting->find_job)
+        return;
+    waiting->is_outsider = !thread->innermost && !thread->is_in_user_call;
+    if (!owner || !owner->pool || is_set(waiting->deadline) ||
+        !(waiting->is_outsider ? owner->callers_help : crew__is_inside(owner))) {
+        waiting->find_job = NULL;
+        return;
+    }
+    waiting->is_worker = worker_of(thread, owner);
+    waiting->stack_used = eighths_of_stack_used(thread);
+    engine_lock(owner);
+    help_at_once_unlocking(waiting, thread);
+    crew__engine_unlock(owner);
+}
+
+/* ---- Sleeping ---- */
+
+static void unlock_for(const wait *waiting)
+{
+    if (waiting->engine && waiting->lock == &waiting->engine->store.lock)
+        crew__engine_unlock(waiting->engine);
+    else
+        sync_unlock(waiting->lock);
+}
+
+static bool has_signal(const void *sleeper)
+{
+    return sync_load_relaxed(&((const waiter *)sleeper)->signals) != 0;
+}
+
+static bool poll_for(bool (*ready)(const void *), const void *subject)
+{
+    poll_history *history = &crew__this_thread()->polling;
+    return crew__poll_is_worthwhile(history) && crew__poll_and_learn(history, ready, subject);
+}
+
+/* Sleeps once, or runs a job instead. Requires no lock. */
+static stall_end sleep_once(wait *waiting)
+{
+    engine *owner = waiting->engine;
+    bool is_signalled =
+        waiting->polls && !waiting->is_surely_over && poll_for(has_signal, waiting->waiter);
+    if (is_signalled || !waiting->can_end || !owner || is_set(waiting->deadline) ||
+        !(waiting->holds_work || crew__is_inside(owner))) {
+        unsigned signals = crew__waiter_sleep(waiting->waiter, time_of(waiting->deadline));
+        return signals & WAITER_WOKEN ? STALL_WOKEN : STALL_LOOK_AGAIN;
+    }
+    thread_state *thread = crew__this_thread();
+    stall_end end = STALL_LOOK_AGAIN;
+    engine_lock(owner);
+    engine_check_mail(owner);
+    if (!help_at_once_unlocking(waiting, thread) && !engine_clean_up_unlocking(owner))
+        end = crew__stall_unlocking(waiting);
+    if (end == STALL_HELP)
+        help_along_chain(waiting, thread);
+    crew__engine_unlock(owner);
+    return end;
+}
+
+/* A wait that cannot fail tries again until the system has a waiter for it. */
+static bool make_waiter(wait *waiting, waiter *own)
+{
+    if (crew__waiter_init(own)) {
+        waiting->waiter = own;
+        return true;
+    }
+    unlock_for(waiting);
+    if (waiting->cannot_fail)
+        crew__pause(NS_PER_MS);
+    sync_lock(waiting->lock);
+    return false;
+}
+
+/* Others may look at `waiting->waiter` until the wait is over, under the wait's lock. */
+static crew_status sleep_until_over(wait *waiting)
+{
+    waiter own;
+    waiter *given = waiting->waiter;
+    crew_status status = CREW_OK;
+    bool is_listed = false; /* or else a waker has unlisted it, and owes it a wake */
+    bool is_locked = true;
+    sync_lock(waiting->lock);
+    while (is_locked) {
+        if (waiting->is_over(waiting)) {
+            status = CREW_OK;
+            break;
+        }
+        if (status == CREW_OK && has_passed(waiting->deadline))
+            status = CREW_TIMEOUT;
+        if (status != CREW_OK)
+            break;
+        if (!waiting->waiter && !make_waiter(waiting, &own)) {
+            status = waiting->cannot_fail ? CREW_OK : CREW_SYSTEM;
+            continue;
+        }
+        if (!is_listed)
+            crew__watchers_add(waiting->waiters, &waiting->waiter->link);
+        unlock_for(waiting);
+
+        stall_end end = sleep_once(waiting);
+        if (end == STALL_DEADLOCKED)
+            status = CREW_DEADLOCK;
+        is_listed = end != STALL_WOKEN;
+        is_locked = is_listed || !waiting->is_surely_over || !waiting->is_surely_over(waiting);
+        if (is_locked)
+            sync_lock(waiting->lock);
+    }
+    waiter *used = waiting->waiter;
+    waiting->waiter = given;
+    bool is_owed_wake = is_listed && used->link.state != WATCHER_LISTED;
+    if (is_listed && !is_owed_wake)
+        crew__watchers_remove(waiting->waiters, &used->link);
+    if (is_locked)
+        unlock_for(waiting);
+    if (is_owed_wake)
+        crew__waiter_collect_wake(used);
+    if (used != given)
+        crew__waiter_destroy(used);
+    return status;
+}
+
+crew_status crew__wait(wait *waiting)
+{
+    if (!waiting->has_looked)
+        crew__help_at_once(waiting);
+    if (waiting->is_surely_over &&
+        (waiting->is_surely_over(waiting) || (waiting->polls && !has_passed(waiting->deadline) &&
+                                              poll_for(waiting->is_surely_over, waiting))))
+        return CREW_OK;
+    return sleep_until_over(waiting);
+}
