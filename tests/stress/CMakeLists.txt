@@ -27,7 +27,7 @@ foreach(call malloc aligned_alloc free mmap munmap eventfd pipe2 close pthread_a
 endforeach()
 add_library(stress_tour OBJECT faults.c tour.c)
 target_link_libraries(stress_tour PUBLIC crew_faulty test_support)
-foreach(name exhaustion exhaustion_control)
+foreach(name exhaustion exhaustion_control exhaustion_services)
   add_check_program(${name} ${name}.c)
   target_link_libraries(test_${name} PRIVATE stress_tour)
 endforeach()
@@ -50,6 +50,7 @@ add_dependencies(test_process_life stress_plugin)
 target_compile_definitions(test_process_life PRIVATE PLUGIN_PATH="$<TARGET_FILE:stress_plugin>")
 target_link_libraries(test_process_life PRIVATE crew ${CMAKE_DL_LIBS})
 
-set_tests_properties(property soak exhaustion exhaustion_control interruptions nesting process_life
+set_tests_properties(property soak exhaustion exhaustion_control exhaustion_services
+                     interruptions nesting process_life
                      PROPERTIES LABELS stress)
 set_tests_properties(exhaustion PROPERTIES COST 50) # the longest under a sanitizer

@@ -134,13 +134,28 @@ static crew_status destroy_pool(scene *at)
     return crew_pool_destroy(pool);
 }
 
+static crew_status settled(scene *at) { return crew_wait_settled(at->future, crew_never()); }
+static crew_status shut_down(scene *at)
+{
+    return crew_pool_shutdown(at->pool, far_off(), far_off());
+}
+
+static void ignore(void *copy) { (void)copy; }
+static crew_status post_copy(scene *at) { return crew_post_copy(at->queue, ignore, "copy", 4); }
+
+static crew_status finish_group(scene *at)
+{
+    crew_group_finish(at->group);
+    return crew_is_settled(at->future) ? CREW_OK : CREW_FAILED;
+}
+
 static crew_status (*const waits[])(scene *) = {
     join,          join_timed,     join_helping,    take,         post,
     submit_timed,  queue_idle,     pool_idle,       map,          for_ranges,
     push,          next,           next_unpushed,   run_loop,     await_on_loop,
     create_pool,   destroy_stream, destroy_queue,   destroy_pool, group_idle,
     group_helping, group_timed,    submit_to_group, for_with,     both,
-    together,
+    together,      settled,        shut_down,       post_copy,    finish_group,
 };
 
 static void set_up(scene *at, int wait)
@@ -332,7 +347,7 @@ TEST(signals_do_not_end_a_jobs_sleep)
 {
     napper sleeper = {0};
     catch_signals();
-    crew_pool *pool = new_pool_with((crew_pool_options){.workers = 1, .keep_signals = true});
+    crew_pool *pool = new_pool(1);
     crew_future *job = submit(crew_pool_queue(pool), nap, &sleeper);
     await_that(sleeper.began);
     signal_while_blocked(sleeper.thread, sleeper.id);
@@ -434,14 +449,18 @@ static void stop_and_split_one_round(crew_queue *queue, atomic_int *runs)
 
 TEST_EACH(a_storm_of_signals_loses_no_job_and_cuts_no_wait_short, 2)
 {
-    bool keep_signals = _i;
+    bool workers_block_it = _i;
     storm weather = {.targets[MAIN_THREAD] = pthread_self()};
     catch_signals();
+    sigset_t signal, before;
+    sigemptyset(&signal);
+    sigaddset(&signal, SIGUSR1);
+    pthread_sigmask(workers_block_it ? SIG_BLOCK : SIG_UNBLOCK, &signal, &before);
     crew_pool *pool = new_pool_with((crew_pool_options){.workers = STORM_WORKERS,
                                                         .capacity = 4,
-                                                        .keep_signals = keep_signals,
                                                         .on_worker_start = join_storm,
                                                         .context = &weather});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     crew_loop *loop = NULL;
     assert_ok(crew_loop_create(&loop));
     find_timeout_thread(&weather, crew_pool_queue(pool));
@@ -459,5 +478,5 @@ TEST_EACH(a_storm_of_signals_loses_no_job_and_cuts_no_wait_short, 2)
     assert_ok(crew_pool_destroy(pool));
     assert_ok(crew_loop_destroy(loop));
     ck_assert_int_eq(runs, (2L * STORM_JOBS + 2 + STORM_WORKERS) * rounds);
-    ck_assert_int_eq(signals_on_workers > 0, keep_signals);
+    ck_assert_int_eq(signals_on_workers == 0, workers_block_it);
 }

@@ -77,7 +77,7 @@ typedef struct parts {
     void *plans[MOST_PARTS];
     atomic_int runs[MOST_PARTS];
     atomic_int running;
-    atomic_bool slot_is_taken[MOST_WORKERS + 1];
+    atomic_bool slot_is_taken[MOST_WORKERS];
     pthread_barrier_t meeting;
 } parts;
 
@@ -113,7 +113,7 @@ static int parts_run(parts *self)
 static void run_range(size_t begin, size_t end, int slot, void *some_parts)
 {
     parts *self = some_parts;
-    require(slot >= 0 && slot < (self->limit > 0 ? self->limit : world.workers + 1));
+    require(slot >= 0 && slot < world.workers && (self->limit == 0 || slot < self->limit));
     require(!atomic_exchange(&self->slot_is_taken[slot], true));
     for (size_t index = begin; index < end; index++)
         run_part(index, self);
@@ -204,6 +204,12 @@ static crew_future *start_job(plan *self, void *packed, crew_group *group, crew_
         options.start_at = soon(self);
     if (one_in(self, 8))
         options.stop_by = soon(self);
+    if (one_in(self, 4) && !source && !options.start_at.ns) {
+        options.key = &"ab"[roll(self, 2)];
+        options.key_size = 1;
+    }
+    options.attempts = one_in(self, 3) ? 2 : 1;
+    options.run_for_ns = one_in(self, 8) ? 1 + roll(self, BRIEF_NS) : 0;
     crew_queue *queue = some_queue(self);
     crew_future *future = NULL;
     crew_status status = source ? crew_then(source, queue, nest_after, packed, &options, &future)
@@ -212,6 +218,15 @@ static crew_future *start_job(plan *self, void *packed, crew_group *group, crew_
             (status == CREW_INVALID && options.weight > 1));
     world.accepted += status == CREW_OK;
     return future;
+}
+
+static crew_status wait_somehow(plan *self, crew_group *group)
+{
+    switch (roll(self, 3)) {
+    case 0: return crew_group_wait(group).status;
+    case 1: return crew_group_wait_helping(group).status;
+    default: crew_group_finish(group); return crew_group_wait_until(group, crew_now()).status;
+    }
 }
 
 static crew_status call_group(plan *self)
@@ -228,8 +243,7 @@ static crew_status call_group(plan *self)
     }
     if (one_in(self, 6))
         crew_group_cancel(group);
-    crew_status status =
-        (one_in(self, 3) ? crew_group_wait(group) : crew_group_wait_helping(group)).status;
+    crew_status status = wait_somehow(self, group);
     for (int i = 0; i < count; i++) {
         require(!jobs[i] || status == CREW_DEADLOCK || crew_is_settled(jobs[i]));
         require(!jobs[i] || status != CREW_OK || crew_join(jobs[i]).status == CREW_OK);
@@ -247,7 +261,7 @@ static crew_status call_submit_and_join(plan *self)
         return CREW_INVALID;
     if (one_in(self, 6))
         crew_cancel(job);
-    crew_result result = one_in(self, 3) ? crew_join(job) : crew_join_helping(job);
+    crew_result result = one_in(self, 2) ? crew_join(job) : crew_join_helping(job);
     require(result.status != CREW_OK || result.value == value_of(packed));
     crew_release(job);
     return result.status;
@@ -297,7 +311,7 @@ static crew_result nest(void *packed)
         make_some_call(&own, false);
     else if (one_in(&own, 10))
         sched_yield();
-    return one_in(&own, 25) ? crew_fail(1) : crew_ok(value_of(packed));
+    return one_in(&own, 15) ? crew_retry(1, soon(&own)) : crew_ok(value_of(packed));
 }
 
 static crew_result drive(void *packed)
@@ -321,7 +335,7 @@ static void change_some_queue(plan *self)
     } else if (one_in(self, 3)) {
         crew_queue_cancel_all(queue);
     } else {
-        require(crew_queue_set_limit(queue, 1 + roll(self, MOST_LIMIT)) == CREW_OK);
+        require(crew_queue_set_limit(queue, roll(self, MOST_LIMIT + 1)) == CREW_OK);
     }
     crew_sleep_until(soon(self));
 }
@@ -332,9 +346,10 @@ static crew_pool *begin_world(plan *self, counting_allocator *memory)
     crew_pool *pool =
         new_pool_with((crew_pool_options){.workers = world.workers,
                                           .never_spin = one_in(self, 2),
+                                          .callers_help = one_in(self, 3),
                                           .allocator = counting_allocator_init(memory)});
     for (int i = 0; i < QUEUES; i++) {
-        crew_queue_options options = {.limit = 1 + roll(self, MOST_LIMIT)};
+        crew_queue_options options = {.limit = one_in(self, 3) ? 0 : 1 + roll(self, MOST_LIMIT)};
         options.priority = roll(self, 2);
         options.share = one_in(self, 4) ? 2 : 0;
         options.timing = one_in(self, 2);

@@ -5,7 +5,7 @@ enum { ITEMS = 12 };
 
 typedef struct batch {
     handover items[ITEMS];
-    long sums[4]; /* by slot */
+    long sums[3]; /* by slot */
     size_t done;
 } batch;
 
@@ -64,10 +64,12 @@ static crew_result for_and_read(void *arg)
 {
     handover *self = arg;
     batch work;
-    fill(&work, self);
-    require_ok(crew_for(self->queue, ITEMS, 1, answer_range, &work));
-    read_all(&work);
-    require(work.sums[0] + work.sums[1] + work.sums[2] + work.sums[3] == ITEMS);
+    for (size_t grain = 0; grain <= 1; grain++) {
+        fill(&work, self);
+        require_ok(crew_for(self->queue, ITEMS, grain, answer_range, &work));
+        read_all(&work);
+        require(work.sums[0] + work.sums[1] + work.sums[2] == ITEMS);
+    }
     return crew_ok(NULL);
 }
 

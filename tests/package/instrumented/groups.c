@@ -1,4 +1,4 @@
-/* Groups, timeouts, repeating jobs, interrupts and on_job_end. */
+/* Groups, timeouts, repeats, retries, copied arguments, interrupts and on_job_end. */
 #include "handover.h"
 
 static void wait_for_two(handover *self, crew_result (*wait)(crew_group *))
@@ -25,6 +25,12 @@ static crew_result wait_by_future(crew_group *group)
     return result;
 }
 
+static crew_result finish_unread(crew_group *group)
+{
+    crew_group_finish(group);
+    return crew_ok(NULL);
+}
+
 static crew_result wait_helping(void *self)
 {
     wait_for_two(self, crew_group_wait_helping);
@@ -33,12 +39,26 @@ static crew_result wait_helping(void *self)
 
 SCENE(group_wait) { wait_for_two(self, crew_group_wait); }
 SCENE(group_wait_until) { wait_for_two(self, wait_until); }
+SCENE(group_finish) { wait_for_two(self, finish_unread); }
 SCENE(group_when_idle) { wait_for_two(self, wait_by_future); }
 SCENE(group_wait_helping)
 {
     crew_future *future = NULL;
     require_ok(crew_submit(self->queue, wait_helping, self, &future));
     join_and_read(self, future, 1);
+}
+
+static crew_result return_self(void *self) { return crew_ok(self); }
+
+SCENE(a_value_that_is_freed_before_its_group_is_idle)
+{
+    crew_job_options options = {.free_value = answer_task};
+    require_ok(crew_group_create(NULL, &options.group));
+    require_ok(crew_submit_with(self->queue, return_self, self, &options, NULL));
+    before_waiting(self);
+    require_ok(crew_group_wait(options.group).status);
+    require_answers(self, 1);
+    crew_group_release(options.group);
 }
 
 static crew_result fail_with_a_value(void *self)
@@ -78,6 +98,39 @@ static void run_to_its_end(handover *self, crew_job_fn fn, crew_job_options opti
 SCENE(repeating_job)
 {
     run_to_its_end(self, answer_thrice, (crew_job_options){.repeat_ns = 50000}, 3);
+}
+
+static crew_result answer_and_retry(void *self)
+{
+    answer_task(self);
+    return crew_retry(1, crew_attempt() % 2 ? crew_never() : crew_in_ns(50000));
+}
+
+SCENE(retries) { run_to_its_end(self, answer_and_retry, (crew_job_options){.attempts = 4}, 4); }
+
+static crew_result answer_in_the_copy(void *copy)
+{
+    answer_task(copy);
+    return crew_ok(copy);
+}
+
+SCENE(a_copied_argument_as_the_value)
+{
+    crew_future *future = NULL;
+    crew_job_options options = {.arg_size = sizeof *self, .free_arg = answer_task};
+    require_ok(crew_submit_with(self->queue, answer_in_the_copy, self, &options, &future));
+    if (self->pace == SLOW_WAITER)
+        dawdle();
+    require_answers(crew_join(future).value, 2);
+    crew_release(future);
+}
+
+SCENE(wait_settled)
+{
+    crew_future *future = ask(self);
+    require_ok(crew_wait_settled(future, crew_never()));
+    require_answers(self, 1);
+    crew_release(future);
 }
 
 SCENE(free_arg_on_the_timeout_thread)

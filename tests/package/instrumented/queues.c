@@ -1,4 +1,5 @@
-/* What a job wrote is visible to whoever sees its queue idle, and to a limit-1 queue's next job. */
+/* What a job wrote is visible to whoever sees its queue idle, and to the next job of a limit-1
+ * queue or of its key. */
 #include "handover.h"
 
 static void use_own_queue(handover *self, crew_queue_options options)
@@ -80,6 +81,37 @@ static void take_turns(handover *self, crew_queue_options options)
 SCENE(limit_of_one) { take_turns(self, (crew_queue_options){.limit = 1}); }
 SCENE(waiting_for_room) { take_turns(self, (crew_queue_options){.limit = 1, .capacity = 1}); }
 
+SCENE(jobs_of_one_key)
+{
+    enum { TURNS = 6 };
+    for (int i = 0; i < TURNS; i++)
+        crew_release(ask_with(self, (crew_job_options){.key = "k", .key_size = 1}));
+    require_ok(crew_queue_wait_idle(self->queue));
+    require_answers(self, TURNS);
+}
+
+/* The jobs take turns on the caller and on the workers. */
+SCENE(callers_help)
+{
+    enum { TURNS = 4 };
+    use_own_pool(self, (crew_pool_options){.workers = 2, .limit = 1, .callers_help = true});
+    for (int i = 1; i <= TURNS; i++) {
+        ask_by_post(self);
+        join_and_read(self, ask(self), 3 * i - 1);
+        join_and_read(self, ask(self), 3 * i);
+    }
+    require_ok(crew_pool_destroy(self->pool));
+}
+
+SCENE(pool_shutdown)
+{
+    use_own_pool(self, (crew_pool_options){.workers = 1});
+    ask_by_post(self);
+    require_ok(crew_pool_shutdown(self->pool, far_off(), crew_never()));
+    require_answers(self, 1);
+    require_ok(crew_pool_destroy(self->pool));
+}
+
 static void post_answer(void *self) { ask_by_post(self); }
 
 SCENE(post_from_a_job)
@@ -103,6 +135,26 @@ SCENE(a_run_of_posts)
         require(number);
         *number = self->question;
         require_ok(crew_post(self->queue, read_and_free, number));
+    }
+}
+
+static void read_and_clear(void *copy)
+{
+    require(*(long *)copy > 0);
+    *(long *)copy = 0;
+}
+
+static void build_number(void *copy, void *self) { *(long *)copy = ((handover *)self)->question; }
+
+/* Later copies lie where earlier jobs wrote. */
+SCENE(a_run_of_copied_posts)
+{
+    long numbers[20] = {self->question};
+    crew_arg_type type = {.size = sizeof(long), .move = build_number};
+    for (int i = 0; i < 100; i++) {
+        require_ok(crew_post_copy(self->queue, read_and_clear, numbers,
+                                  i % 4 ? sizeof(long) : sizeof numbers));
+        require_ok(crew_post_typed(self->queue, read_and_clear, self, &type));
     }
 }
 

@@ -25,6 +25,7 @@ static const struct operation {
     {run_team_from_job, 1, ANYTHING}, {sleep_briefly, 1, NOTHING},
     {work_interruptibly, 3, NOTHING}, {stop_blocked_job, 4, NOTHING},
     {tune_queue, 8, NOTHING},         {read_activity, 2, NOTHING},
+    {cancel_pending, 2, NOTHING},     {submit_keyed_burst, 3, NOTHING},
 };
 
 static const struct operation *pick_operation(actor *self)
@@ -65,7 +66,6 @@ void act_for(const ticket *job, actor *inside)
     if (is_licensed)
         inside->reach = LEAF_WORK;
     act(inside, 1 + below(&inside->dice, inside->reach == LEAF_WORK ? 6 : 3));
-    lane_note_calls(job->lane);
     add(&inside->trial->licences, is_licensed);
 }
 

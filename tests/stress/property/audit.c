@@ -27,42 +27,34 @@ static bool may_end_with_its_queue(const ticket *self)
     int64_t ending_ns = lane_ending_from_ns(self->lane);
     if (self->options.repeat_ns)
         return ending_ns || lane_may_be_closed(self->lane);
-    return ending_ns && (self->kind == CONTINUATION ||
-                         (self->options.start_at.ns && pending_by(self) >= ending_ns));
+    return ending_ns && self->runs == 0 &&
+           (self->kind == CONTINUATION ||
+            (self->options.start_at.ns && pending_by(self) >= ending_ns));
 }
 
-/* Any reason but cancel_all, which audit_lane accounts for. That does not count a repeating job
- * which it stopped during a run. */
+/* Any reason but cancel_all, which audit_lane accounts for. That does not count a job which it
+ * stopped during a run that would not have been the last. */
 static bool had_reason_to_be_dropped(const ticket *self)
 {
     return peek(&self->cancels_won) > 0 || self->options.start_by.ns || self->stop_by.ns ||
-           (self->options.repeat_ns && self->runs > 0 && ticket_may_be_stopped(self)) ||
+           (self->runs > 0 && ticket_may_be_stopped(self)) ||
+           (on_main_pool(self->lane) && atomic_load(&self->lane->trial->is_shutting_down)) ||
            (self->kind == PUSHED && peek(&self->deliveries) == 0) ||
            (self->party && party_may_be_cancelled(self->party)) || may_end_with_its_queue(self);
 }
 
-/* A timer does come due in a destroy, if a job that the destroy waits for may be waiting for it. */
-static bool may_be_needed(const ticket *timer)
-{
-    return timer->has_future || timer->party ||
-           timer->options.start_at.ns <= lane_last_call_ns(timer->lane);
-}
-
 static void audit_settling(const ticket *self)
 {
-    int64_t ending_by_ns = self->lane->ending_by_ns;
     int outcomes = 0;
     for (int status = CREW_OK; status <= CREW_EXPIRED; status++)
         outcomes += peek(&self->seen[status]) > 0;
     require(outcomes <= 1);
     require(has_result(self) + peek(&self->cancels_won) <= 1);
     if (is_reported(self))
-        require(self->reports == self->runs + !has_result(self));
+        require_between(self->runs + (!has_result(self) && !has_failed_round(self)), self->reports,
+                        self->runs + !has_result(self));
     if (self->kind == POSTED || self->kind == MICROTASK)
         require(self->runs == 1);
-    if (ending_by_ns && is_true_timer(self) && self->options.start_at.ns > ending_by_ns &&
-        !may_be_needed(self))
-        require(self->runs == 0);
 }
 
 static void audit_freeing(const ticket *self)
@@ -81,13 +73,19 @@ static void audit_failure_report(const ticket *self)
     const venue *at = self->lane->venue;
     const party *group = self->party;
     bool is_unread = peek(&self->deliveries) == 0 && at && at->options.on_unread_failure;
-    bool has_failed = self->result.status == CREW_FAILED;
+    bool has_failed = has_result(self) && self->result.status == CREW_FAILED;
     bool may_have_failed =
-        has_failed || (self->result.status == CREW_CANCELLED && self->stop_by.ns);
+        has_failed || (self->result.status == CREW_CANCELLED && has_timeout(self));
     bool is_excused = ((self->has_future || group) && self->lane->trial->abandoned) ||
                       (group && group->had_notice);
     require_between(is_unread && has_failed && !is_excused, peek(&self->unread_reports),
                     is_unread && may_have_failed);
+
+    bool has_listener = at && at->options.on_unread_failure;
+    long rounds = has_listener && keeps_going(self) ? self->failed_rounds : 0;
+    bool may_be_cut_short = has_listener && has_failed_round(self);
+    require_between(rounds - may_be_cut_short, peek(&self->unread_rounds),
+                    rounds + (may_be_cut_short && !keeps_going(self)));
 }
 
 static bool holds_room_at(const ticket *self, long time)
@@ -106,15 +104,22 @@ static bool was_pending_before(const ticket *self, const ticket *other)
     bool wins_tie = is_true_timer(other) &&
                     self->options.start_at.ns == other->options.start_at.ns &&
                     self->accepted_ns < other->offered_ns;
-    bool may_be_held_back = self->options.start_at.ns && may_end_with_its_queue(self);
-    return self->kind != CONTINUATION && !may_be_held_back &&
+    return self->kind != CONTINUATION && !self->options.key &&
            (pending_by(self) < pending_from(other) || wins_tie);
 }
 
 static bool started_after_failure(const ticket *self, const ticket *other)
 {
     return self->party && self->party == other->party && party_stops_at_failure(self->party) &&
-           other->result.status == CREW_FAILED && other->last_alive_at < self->started_at;
+           has_result(other) && other->result.status == CREW_FAILED &&
+           other->last_alive_at < self->started_at;
+}
+
+static bool overtook_within_key(const ticket *self, const ticket *other)
+{
+    return self->options.key && other->options.key && self->key == other->key && self->runs > 0 &&
+           other->runs > 0 && other->accepted_at < self->offered_at &&
+           self->started_at < other->last_alive_at;
 }
 
 /* A job that was pending before `self` gets its permits first. If it has yet to begin
@@ -129,6 +134,7 @@ static void audit_against_others(const ticket *self, const ticket *const *others
         in_flight += holds_room_at(other, self->accepted_at);
         if (was_pending_before(other, self) && other->started_at > self->started_at)
             permits_in_order += weight_of(other);
+        require(!overtook_within_key(self, other));
         require(own->limit > 1 || !started_after_failure(self, other));
     }
     require(self->capacity == 0 || in_flight <= self->capacity);
@@ -170,6 +176,7 @@ static void audit_lane(const lane *self, leftovers *for_pool)
 void audit_tickets(const trial *self)
 {
     for (const ticket *next = self->tickets; next; next = next->next) {
+        audit_parcel(next);
         if (next->accepted_at) {
             audit_settling(next);
             audit_freeing(next);

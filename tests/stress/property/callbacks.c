@@ -18,10 +18,8 @@ static actor callback_actor(const ticket *self, uint64_t salt)
 static void make_calls_after_settling(const ticket *self, uint64_t salt)
 {
     actor inside = callback_actor(self, salt);
-    if (is_trials_thread && !inside.trial->calls_are_over && one_in(&inside.dice, 8)) {
+    if (is_trials_thread && !inside.trial->calls_are_over && one_in(&inside.dice, 8))
         act(&inside, 1 + below(&inside.dice, 2));
-        note_callback_calls();
-    }
 }
 
 /* An untimed wait must not hold up other jobs that the same call has dropped. So it is made only
@@ -44,7 +42,6 @@ static void make_calls_before_settling(ticket *self)
         may_get_licence(self))
         inside.reach = LEAF_WORK;
     act(&inside, 1 + below(&inside.dice, 3));
-    note_callback_calls();
 }
 
 void free_value(void *value)
@@ -55,11 +52,13 @@ void free_value(void *value)
         return; /* the audit counts these */
     require(frees == 1);
     make_calls_after_settling(freed->owner, 1);
+    if (freed->owner->owes_value)
+        add(&freed->owner->party->values_owed, -1);
 }
 
 void free_arg(void *arg)
 {
-    ticket *self = ((cell *)arg)->owner;
+    ticket *self = unpack(arg);
     self->last_alive_at = tick(self->lane->trial);
     make_calls_before_settling(self);
     require(bump(&self->arg.frees) == 1);
@@ -72,6 +71,10 @@ void note_unread_failure(crew_result result, void *context)
     (void)context;
     require_status(result.status, CREW_FAILED);
     const cell *value = result.value;
+    if (value == &value->owner->round_value) {
+        bump(&value->owner->unread_rounds);
+        return;
+    }
     require(peek(&value->frees) == 0);
     bump(&value->owner->unread_reports);
     make_calls_after_settling(value->owner, 2);

@@ -30,6 +30,7 @@ void lane_adopt(lane *self, crew_queue *queue, const crew_queue_options *options
     self->queue = queue;
     self->limit = options->limit > 0 ? options->limit : self->venue->options.workers;
     self->limit += self->resizable ? ROOM_TO_RAISE : 0;
+    self->may_be_unlimited = options->limit == 0 || self->resizable;
     self->capacity = options->capacity;
     self->capacity += self->resizable && self->capacity > 0 ? ROOM_TO_RAISE : 0;
     self->has_timing = options->timing;
@@ -89,35 +90,6 @@ bool lane_had_cancel_all(const lane *self)
 {
     return peek(&self->cancel_alls) > 0 ||
            (on_main_pool(self) && peek(&self->trial->cancel_alls) > 0);
-}
-
-static void raise_to_now(_Atomic int64_t *time)
-{
-    int64_t now = crew_now().ns;
-    int64_t seen = atomic_load_explicit(time, memory_order_relaxed);
-    while (seen < now && !atomic_compare_exchange_weak_explicit(
-                             time, &seen, now, memory_order_relaxed, memory_order_relaxed)) {
-    }
-}
-
-void lane_note_calls(lane *self)
-{
-    raise_to_now(&self->last_call_ns);
-    if (self->venue)
-        raise_to_now(&self->venue->last_call_ns);
-}
-
-/* A callback may run inside a job of any lane, even one of another trial. */
-static _Atomic int64_t last_callback_call_ns;
-
-void note_callback_calls(void) { raise_to_now(&last_callback_call_ns); }
-
-int64_t lane_last_call_ns(const lane *self)
-{
-    const venue *at = self->venue;
-    int64_t by_jobs = at && at->ending_from_ns ? at->last_call_ns : self->last_call_ns;
-    int64_t by_callbacks = last_callback_call_ns;
-    return by_jobs > by_callbacks ? by_jobs : by_callbacks;
 }
 
 int64_t lane_ending_from_ns(const lane *self)

@@ -10,6 +10,7 @@
  *  - A job may always wait for work of its own queue that it can run itself.
  *  - A job waits for other work only with a licence, of which there is one fewer than workers, and
  *    only for work on a leaf lane, whose jobs never get a licence. Its free_arg does likewise.
+ *  - A job that its parent must run itself has no key and no second attempt.
  *  - A job blocks until it is stopped only if a timeout will stop it, or an actor that waits for
  *    nothing meanwhile. */
 #ifndef PROPERTY_MODEL_H
@@ -29,14 +30,18 @@ typedef struct lane_counts {
     counter most_carriers; /* jobs that have no ticket */
     counter may_expire;
     counter runs;
-    counter started; /* jobs that do not repeat */
-    counter rounds;  /* runs that did not end their repeating job */
+    counter started;       /* jobs that can run only once */
+    counter rounds;        /* OK runs of repeating jobs */
+    counter failed_rounds; /* failed runs that end their job only if it was asked to stop */
+    counter retries;
     counter returned[CREW_CANCELLED + 1];
-    counter may_have_timed_out;         /* returned CREW_CANCELLED, with a stop_by */
+    counter may_have_timed_out;         /* returned CREW_CANCELLED, with a timeout */
     counter reported[CREW_EXPIRED + 1]; /* by on_job_end */
     counter seen[CREW_EXPIRED + 1];     /* settled, by someone who waited */
     counter run_us;
 } lane_counts;
+
+enum { KEYS = 3 };
 
 typedef struct lane {
     /* Constant. */
@@ -50,10 +55,11 @@ typedef struct lane {
     bool is_shared;
     bool is_loop;
     bool is_leaf;
-    bool is_doomed; /* private, and destroyed without a wait for idle */
+    bool may_be_unlimited; /* so a plain wait may run its jobs out of turn */
+    bool is_doomed;        /* private, and destroyed without a wait for idle */
     bool pausable;
     bool closable;
-    bool cancellable; /* by cancel_all */
+    bool cancellable; /* by cancel_all and cancel_pending */
     bool resizable;   /* its limit and capacity may change */
     bool rateable;
     crew_stats before; /* a lasting pool's main queue has a past */
@@ -65,14 +71,14 @@ typedef struct lane {
     counter tuners;
     counter permits;          /* in use; never more than the truth */
     counter cancel_alls;      /* rises before the call */
+    counter cancel_pendings;  /* likewise */
     counter cancelled_by_all; /* the sum of what those calls returned */
     counter late_heartbeats;
     lane_counts counts;
 
-    /* Its destroy or detach began between these times. 0 if there was none, or it is not known. */
-    _Atomic int64_t ending_from_ns;
-    int64_t ending_by_ns;
-    _Atomic int64_t last_call_ns; /* when the random calls of its jobs last ended */
+    _Atomic int64_t ending_from_ns; /* no later than its destroy or detach began; 0 before that */
+
+    long key_entries[KEYS]; /* plain: only its key protects each */
 
     /* Plain: only a limit of 1 protects these. */
     long entries;
@@ -98,16 +104,19 @@ typedef struct party {
     atomic_bool is_cancelled; /* known to be */
     atomic_bool was_asked;    /* a crew_group_cancel has returned */
     counter accepted, may_expire, succeeded, failed, ended;
+    counter may_fail;    /* failed rounds and runs with a timeout, which may or may not end a job */
+    counter values_owed; /* that have no handle, and are not yet freed */
 } party;
 
 typedef enum ticket_kind { POSTED, MICROTASK, SUBMITTED, CONTINUATION, PUSHED } ticket_kind;
 typedef enum plan { RETURN_NOTHING, RETURN_VALUE, RETURN_ARG, RETURN_BORROWED, FAIL } plan;
+typedef enum carriage { BY_POINTER, BY_COPY, BY_TYPE } carriage; /* of the argument */
 
 struct ticket {
     /* Written before it is offered. */
     cell arg;
     cell value;
-    cell round_value; /* of each OK run of a repeating job */
+    cell round_value; /* of each run that is meant not to be the last */
     ticket *next;
     lane *lane;
     party *party;
@@ -116,7 +125,11 @@ struct ticket {
     crew_job_options options;
     crew_deadline stop_by; /* its own or its group's */
     int last_round;        /* the run in which a repeating job fails; 0 for none */
-    int limit;             /* the most that these two can be when it is accepted and starts */
+    int retries;           /* how many of its first runs ask for another */
+    unsigned char key;
+    carriage carriage;
+    size_t parcel_size;
+    int limit; /* the most that these two can be when it is accepted and starts */
     size_t capacity;
     uint64_t seed;
     dice dice;
@@ -130,7 +143,9 @@ struct ticket {
     bool is_heartbeat;     /* it arms another */
     ticket *source;        /* NULL if the source is not a job */
     crew_promise *promise; /* for the job to settle */
-    int64_t offered_ns;    /* an `_ns` is on crew's clock, and an `_at` is a tick of the trial's */
+    bool is_held;          /* someone gets a future for it */
+    long offered_at;
+    int64_t offered_ns; /* an `_ns` is on crew's clock, and an `_at` is a tick of the trial's */
 
     /* Written by the submitter, for the audit. */
     long accepted_at; /* 0 if it was refused */
@@ -140,6 +155,11 @@ struct ticket {
     /* Written by the job and its callbacks. Plain, so a reader relies on the library's ordering. */
     int runs;
     int round_values;
+    int failed_rounds;
+    bool is_round; /* its latest run was meant not to be the last */
+    bool returned_copy;
+    bool owes_value; /* it counts in its party's values_owed */
+    crew_deadline retry_at;
     long started_at; /* of its first run */
     int64_t last_started_ns;
     pthread_t thread;
@@ -148,12 +168,14 @@ struct ticket {
     int reports;
     crew_result reported;
 
+    _Atomic int64_t first_deadline_ns; /* crew_job_deadline() in its first run */
+    counter moves, typed_frees, destroys;
     counter runs_now;
     counter cancels_tried;
     counter cancels_won;
     atomic_bool was_asked; /* to stop, by a call that has returned */
     counter deliveries;
-    counter unread_reports;
+    counter unread_reports, unread_rounds;
     counter seen[CREW_EXPIRED + 1];
 };
 
@@ -172,7 +194,6 @@ struct venue {
     bool is_side; /* its jobs make no random calls, so the main pool may end first */
     lane *main_lane;
     _Atomic int64_t ending_from_ns;
-    _Atomic int64_t last_call_ns; /* of any of its lanes */
 };
 
 enum { MAIN_LANE, FIRST_LEAF_LANE = 2, LOOP_LANE = 4, SIDE_LANE, SHARED_LANES, BOARD_SLOTS = 12 };
@@ -192,6 +213,7 @@ struct trial {
 
     atomic_bool pool_closing;
     atomic_bool pool_closed;
+    atomic_bool is_shutting_down; /* which may cancel all, and does not say how many */
     counter clock;
     counter licences;
     counter cancel_alls, cancelled_by_all; /* of the main pool, as in a lane */
@@ -250,9 +272,6 @@ lane *lane_create(trial *owner, dice *random); /* NULL if the pool is closed */
 bool lane_is_closed(const lane *self);
 bool lane_may_be_closed(const lane *self);
 bool lane_had_cancel_all(const lane *self);
-void lane_note_calls(lane *self);
-void note_callback_calls(void);
-int64_t lane_last_call_ns(const lane *self);   /* by anything that its ending may wait for */
 int64_t lane_ending_from_ns(const lane *self); /* its own end or its pool's; 0 before either */
 void lane_check_batch_answer(lane *self, crew_status answer, bool was_closed, bool has_run);
 long lane_enter(lane *self, int weight); /* returns the permits now in use */
@@ -271,6 +290,9 @@ ticket *ticket_new(actor *maker, lane *target, ticket_kind kind);
 void ticket_choose_options(ticket *self, actor *maker);
 ticket *random_job(actor *maker, lane *target);
 void ticket_repeat(ticket *self, dice *random, int last_round);
+void ticket_give_key(ticket *self, dice *random);
+void ticket_drop_key(ticket *self);
+void ticket_expect_wait(ticket *self, const actor *waiter, bool helps);
 void ticket_note_offer(ticket *self);
 handle ticket_submit(ticket *self, const actor *maker, bool wants_future);
 bool ticket_post(ticket *self, const actor *maker);
@@ -280,20 +302,48 @@ static inline int weight_of(const ticket *self)
     return self->options.weight > 0 ? self->options.weight : 1;
 }
 
-static inline bool has_result(const ticket *self)
+static inline bool has_result(const ticket *self) { return self->runs > 0 && !self->is_round; }
+static inline bool keeps_going(const ticket *self) { return self->options.flags & CREW_KEEP_GOING; }
+
+/* A request to stop makes such a run the last, and the job cannot see one that comes late. */
+static inline bool has_failed_round(const ticket *self)
 {
-    return self->runs > 0 && (!self->options.repeat_ns || self->result.status != CREW_OK);
+    return self->is_round && self->result.status == CREW_FAILED;
+}
+
+static inline bool may_run_again(const ticket *self)
+{
+    return self->options.repeat_ns || self->options.attempts > 1;
+}
+
+static inline bool has_timeout(const ticket *self)
+{
+    return self->stop_by.ns || self->options.run_for_ns;
+}
+
+static inline bool is_overdue(const ticket *self)
+{
+    return self->stop_by.ns && has_passed(self->stop_by);
 }
 
 static inline bool has_timed_out(const ticket *self)
 {
-    return self->stop_by.ns && has_passed(self->stop_by);
+    crew_deadline first = {atomic_load_explicit(&self->first_deadline_ns, memory_order_relaxed)};
+    return is_overdue(self) || (first.ns && has_passed(first));
 }
 
 static inline bool is_reported(const ticket *self)
 {
     return self->options.label && self->lane->venue && self->lane->venue->options.on_job_end;
 }
+
+/* parcel.c. These offer a job whose argument is a pointer, a copy or a typed copy. */
+void ticket_choose_carriage(ticket *self);
+crew_status send_post(ticket *self);
+crew_status send_job(ticket *self, crew_future **future);
+crew_status send_continuation(ticket *self, crew_future *source, crew_future **future);
+ticket *unpack(void *arg);
+void audit_parcel(const ticket *self);
 
 /* outcome.c */
 bool ticket_may_be_stopped(const ticket *self);
@@ -334,6 +384,9 @@ void note_unread_failure(crew_result result, void *context);
 /* use_timers.c */
 void start_heartbeats(actor *self, lane *target); /* the caller must close or end that queue */
 void beat(actor *inside);
+
+/* use_queues.c */
+void shut_down_pool(actor *self);
 
 /* use_stopping.c */
 void await_stop(actor *inside);

@@ -8,6 +8,7 @@
 void post_job(actor *self);
 void submit_job(actor *self);
 void submit_burst(actor *self);
+void submit_keyed_burst(actor *self);
 void submit_and_wait(actor *self);
 void fork_and_join(actor *self);
 void provoke_deadlock(actor *self);
@@ -31,6 +32,7 @@ void read_stats(actor *self);
 void pause_queue(actor *self);
 void close_queue(actor *self);
 void cancel_queue(actor *self);
+void cancel_pending(actor *self);
 void cancel_pool(actor *self);
 void await_idle(actor *self);
 void await_room(actor *self);

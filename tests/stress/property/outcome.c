@@ -18,7 +18,7 @@ static void check_own_result(const ticket *self, crew_result result)
 {
     require(result.value == self->result.value);
     if (self->result.status == CREW_CANCELLED && result.status == CREW_FAILED) {
-        require(result.error == CREW_TIMEOUT && has_timed_out(self));
+        require(result.error == CREW_TIMEOUT && crew_timed_out(result) && has_timed_out(self));
         return;
     }
     require_status(result.status, self->result.status);
@@ -31,12 +31,14 @@ static void check_dropped(const ticket *self, crew_result result)
     const crew_job_options *options = &self->options;
     require(!result.value);
     if (result.status == CREW_EXPIRED) {
-        require((options->start_by.ns && has_passed(options->start_by)) || has_timed_out(self));
+        require((options->start_by.ns && has_passed(options->start_by) && self->runs == 0) ||
+                is_overdue(self));
         return;
     }
-    bool may_be_deferred = self->kind == CONTINUATION || options->start_at.ns;
+    bool may_be_deferred = (self->kind == CONTINUATION || options->start_at.ns) && self->runs == 0;
     require_status(result.status, CREW_CANCELLED);
-    require(may_be_cancelled(self) || (may_be_deferred && lane_ending_from_ns(self->lane)));
+    require(may_be_cancelled(self) || peek(&self->lane->cancel_pendings) > 0 ||
+            (may_be_deferred && lane_ending_from_ns(self->lane)));
 }
 
 void ticket_check_result(ticket *self, crew_result result)
@@ -45,13 +47,15 @@ void ticket_check_result(ticket *self, crew_result result)
     if (bump(&self->seen[result.status]) == 1)
         bump(&self->lane->counts.seen[result.status]);
     bump(&self->deliveries);
-    if (has_result(self))
+    bool is_cut_short = has_failed_round(self) && result.status == CREW_FAILED;
+    require(!is_cut_short || may_be_cancelled(self) || is_overdue(self));
+    if (has_result(self) || is_cut_short)
         check_own_result(self, result);
     else
         check_dropped(self, result);
 
     const cell *value = result.value;
-    if (value)
+    if (value && value != &value->owner->round_value)
         require(peek(&value->frees) == 0);
     if (self->options.free_arg && value != &self->arg)
         require(peek(&self->arg.frees) == 1);

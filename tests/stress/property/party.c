@@ -33,7 +33,8 @@ bool party_stops_at_failure(const party *self) { return !(self->options.flags & 
 bool party_may_be_cancelled(const party *self)
 {
     return peek(&self->cancels_tried) > 0 ||
-           (party_stops_at_failure(self) && peek(&self->failed) + peek(&self->may_expire) > 0) ||
+           (party_stops_at_failure(self) &&
+            peek(&self->failed) + peek(&self->may_fail) + peek(&self->may_expire) > 0) ||
            (self->caller && ticket_may_be_stopped(self->caller));
 }
 
@@ -68,7 +69,7 @@ bool party_check_wait(party *self, crew_result result, crew_deadline deadline)
         require_ok(result.status);
         require(all_succeeded && !atomic_load(&self->is_cancelled));
     }
-    require(peek(&self->ended) == accepted);
+    require(peek(&self->ended) == accepted && peek(&self->values_owed) == 0);
     if (crew_group_is_cancelled(self->group))
         require(party_may_be_cancelled(self));
     else

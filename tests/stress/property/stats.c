@@ -61,6 +61,7 @@ static crew_stats stats_since_adoption(const lane *self)
     stats.cancelled -= self->before.cancelled;
     stats.expired -= self->before.expired;
     stats.refused -= self->before.refused;
+    stats.retried -= self->before.retried;
     return stats;
 }
 
@@ -82,7 +83,8 @@ static crew_stats read_between(const lane *self, floors least)
     require_between(least.accepted, unsettled + settled, most_jobs);
     require_between(least.refused, (long)stats.refused, peek(&counts->most_refused));
     require_between(least.ended[CREW_OK], (long)stats.succeeded, succeeded + carriers);
-    require_between(least.ended[CREW_FAILED], (long)stats.failed, failed + timed_out);
+    require_between(least.ended[CREW_FAILED], (long)stats.failed,
+                    failed + timed_out + peek(&counts->failed_rounds));
     require_between(least.ended[CREW_EXPIRED], (long)stats.expired, peek(&counts->may_expire));
     require(least.ended[CREW_CANCELLED] <= (long)stats.cancelled);
     require_between(0, (long)stats.pending, most_jobs - least.started);
@@ -138,7 +140,10 @@ static void audit_reports(const lane *self, const crew_stats *stats)
     long cancelled = (long)stats->cancelled;
     require_between(known_ok, peek(&counts->reported[CREW_OK]), carriers ? INT64_MAX : known_ok);
     require_between(cancelled - carriers, peek(&counts->reported[CREW_CANCELLED]), cancelled);
-    require(peek(&counts->reported[CREW_FAILED]) == (long)stats->failed);
+    long known_failed = peek(&counts->returned[CREW_FAILED]) + peek(&counts->failed_rounds);
+    require_between(known_failed, peek(&counts->reported[CREW_FAILED]),
+                    known_failed + peek(&counts->may_have_timed_out));
+    require(peek(&counts->reported[CREW_FAILED]) >= (long)stats->failed);
     require(peek(&counts->reported[CREW_EXPIRED]) == (long)stats->expired);
 }
 
@@ -151,7 +156,7 @@ void audit_idle_stats(const lane *self)
             least.ended[status] = peek(&counts->returned[status]);
     crew_stats stats = read_between(self, least);
     require(stats.deferred == 0 && stats.pending == 0 && stats.running == 0);
-    require(stats.oldest_wait_ns == 0);
+    require(stats.oldest_wait_ns == 0 && (long)stats.retried == peek(&counts->retries));
     audit_timing(self, &stats);
     if (self->venue && self->venue->options.on_job_end)
         audit_reports(self, &stats);

@@ -28,6 +28,20 @@ static crew_deadline pick_start(dice *random)
     return start;
 }
 
+void ticket_give_key(ticket *self, dice *random)
+{
+    self->key = (unsigned char)below(random, KEYS);
+    self->options.key = &self->key;
+    self->options.key_size = sizeof self->key;
+    self->options.start_at = crew_never();
+}
+
+void ticket_drop_key(ticket *self)
+{
+    self->options.key = NULL;
+    self->options.key_size = 0;
+}
+
 static void choose_own_options(ticket *self, dice *random)
 {
     crew_job_options *options = &self->options;
@@ -45,13 +59,23 @@ static void choose_own_options(ticket *self, dice *random)
         options->stop_by = soon(random);
         self->awaits_stop = !self->lane->is_loop && one_in(random, 3);
     }
+    if (one_in(random, 6) && !self->lane->is_loop) {
+        options->run_for_ns = 1 + below(random, 200000);
+        self->awaits_stop = one_in(random, 3);
+    }
+    if (one_in(random, 5) && self->kind != CONTINUATION)
+        ticket_give_key(self, random);
+    if (one_in(random, 4)) {
+        options->attempts = 1 + below(random, 4);
+        self->retries = below(random, options->attempts);
+    }
     if (one_in(random, 2))
         options->label = ticket_label;
     if (one_in(random, 3))
         options->weight = 1 + below(random, self->lane->limit);
     if (!one_in(random, 4))
         options->free_arg = free_arg;
-    if (!one_in(random, 4) && self->plan != RETURN_BORROWED)
+    if (!one_in(random, 3) && self->plan != RETURN_BORROWED)
         options->free_value = free_value;
 }
 
@@ -68,6 +92,18 @@ void ticket_repeat(ticket *self, dice *random, int last_round)
     self->options.start_by = crew_never();
     self->must_not_run = false;
     self->last_round = last_round;
+    self->options.attempts = self->retries = 0;
+    self->options.flags = last_round == 0 && one_in(random, 2) ? CREW_KEEP_GOING : 0;
+    ticket_drop_key(self);
+}
+
+/* A plain wait keeps the order of a limited queue, and keeps every order from inside one. Which
+ * job a callback counts as inside is not known. */
+void ticket_expect_wait(ticket *self, const actor *waiter, bool helps)
+{
+    bool may_skip_the_line =
+        self->lane->may_be_unlimited && (!waiter->job || waiter->job->lane->may_be_unlimited);
+    self->is_helped = !is_outsider(waiter) && (helps || may_skip_the_line);
 }
 
 ticket *random_job(actor *maker, lane *target)
@@ -87,11 +123,13 @@ void ticket_note_offer(ticket *self)
         self->stop_by = group->options.stop_by;
     bool may_expire = self->options.start_by.ns || self->stop_by.ns;
     add(&target->counts.may_expire, may_expire);
-    if (group)
+    if (group) {
         add(&group->may_expire, may_expire);
+        add(&group->may_fail, self->options.run_for_ns > 0);
+    }
     self->must_not_run |= self->stop_by.ns && has_passed(self->stop_by);
     self->must_be_refused = lane_is_closed(target) || (group && atomic_load(&group->is_cancelled));
-    tick(target->trial);
+    self->offered_at = tick(target->trial);
     lane_note_offer(target);
     self->offered_ns = crew_now().ns;
 }
@@ -100,14 +138,16 @@ static void check_refusal(const ticket *self, crew_status answer, bool may_be_fu
 {
     if (answer == CREW_FULL) {
         require((may_be_full && has_passed(self->options.admit_by)) ||
-                (has_timed_out(self) && (self->lane->capacity > 0 || self->kind == PUSHED)));
+                (is_overdue(self) && (self->lane->capacity > 0 || self->kind == PUSHED)));
     } else if (answer == CREW_CANCELLED) {
         require(self->party && party_may_be_cancelled(self->party));
     } else if (answer == CREW_INVALID) {
         require(self->lane->resizable && weight_of(self) > 1);
     } else {
         require_status(answer, CREW_CLOSED);
-        require(self->kind == PUSHED || lane_may_be_closed(self->lane));
+        bool is_timer = self->options.start_at.ns || self->options.repeat_ns;
+        require(self->kind == PUSHED || lane_may_be_closed(self->lane) ||
+                (is_timer && lane_ending_from_ns(self->lane)));
     }
 }
 
@@ -137,13 +177,6 @@ static bool would_wait_out_of_reach(const actor *maker, const lane *target)
     return target->capacity > 0 && !is_same_pool(maker, target) && maker->reach != ANYTHING;
 }
 
-static bool has_options(const crew_job_options *options)
-{
-    return options->admit_by.ns || options->start_at.ns || options->start_by.ns ||
-           options->weight || options->free_arg || options->free_value || options->label ||
-           options->stop_by.ns || options->repeat_ns;
-}
-
 handle ticket_submit(ticket *self, const actor *maker, bool wants_future)
 {
     lane *target = self->lane;
@@ -151,11 +184,10 @@ handle ticket_submit(ticket *self, const actor *maker, bool wants_future)
         self->options.admit_by = crew_now();
     handle made = {.ticket = self};
     crew_future **future = wants_future ? &made.future : NULL;
+    self->is_held = wants_future;
+    ticket_choose_carriage(self);
     ticket_note_offer(self);
-    crew_status answer =
-        has_options(&self->options)
-            ? crew_submit_with(target->queue, run_job, &self->arg, &self->options, future)
-            : crew_submit(target->queue, run_job, &self->arg, future);
+    crew_status answer = send_job(self, future);
     bool may_be_full =
         target->capacity > 0 && (self->options.admit_by.ns || is_same_pool(maker, target));
     bool accepted = ticket_note_answer(self, answer, may_be_full);
@@ -169,9 +201,11 @@ bool ticket_post(ticket *self, const actor *maker)
     lane *target = self->lane;
     if (would_wait_out_of_reach(maker, target))
         return false;
+    if (self->kind == POSTED)
+        ticket_choose_carriage(self);
     ticket_note_offer(self);
     crew_status answer = self->kind == MICROTASK
                              ? crew_loop_microtask(maker->trial->loop, run_task, &self->arg)
-                             : crew_post(target->queue, run_task, &self->arg);
+                             : send_post(self);
     return ticket_note_answer(self, answer, target->capacity > 0 && is_same_pool(maker, target));
 }

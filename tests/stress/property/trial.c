@@ -150,6 +150,10 @@ void run_trial(uint64_t seed, int threads, venue *lasting, totals *sum)
 
     if (self.abandoned) {
         pile_up_work(&self, &random);
+        if (one_in(&random, 3)) {
+            actor last = outsider(&self, &random);
+            shut_down_pool(&last);
+        }
         venue_close(&own);
         destroy_loop(&self);
         self.calls_are_over = true;

@@ -69,7 +69,7 @@ static void run_range(size_t begin, size_t end, int slot, void *context)
         require(begin % grain == 0 &&
                 end == (begin + grain < self->count ? begin + grain : self->count));
     require(self->options.limit == 0 || slot < self->options.limit);
-    require(slot >= 0 && slot <= workers_of(self->lane->trial) && slot < MOST_SLOTS);
+    require(slot >= 0 && slot < workers_of(self->lane->trial) && slot < MOST_SLOTS);
     require(!self->slot_busy[slot]);
     self->slot_busy[slot] = true;
     count_entry(self);
@@ -139,7 +139,7 @@ static crew_status cover(batch *self, dice *random)
 {
     crew_queue *queue = self->lane->queue;
     const crew_for_options *options = &self->options;
-    self->waits_for_earlier = one_in(random, 4);
+    self->waits_for_earlier = options->grain > 0 && one_in(random, 4);
     return options->limit || options->flags
                ? crew_for_with(queue, self->count, run_range, self, options)
                : crew_for(queue, self->count, options->grain, run_range, self);
@@ -155,12 +155,16 @@ static void run_on(lane *target, dice *random, int depth)
     bool was_closed = lane_is_closed(target);
     bool starts_cancelled = self.options.flags && crew_cancel_requested();
     lane_note_batch_offer(target);
-    crew_status status = one_in(random, 2) ? map(&self, random) : cover(&self, random);
+    bool is_map = one_in(random, 2);
+    crew_status status = is_map ? map(&self, random) : cover(&self, random);
     size_t visited = count_visited(&self);
     lane_check_batch_answer(target, status, was_closed, visited > 0);
     require(!starts_cancelled || visited == 0);
+    /* A range that only saw its caller's stop makes the status CREW_CANCELLED, but none is skipped.
+     */
     if (status == CREW_CANCELLED)
-        require(may_be_cancelled(&self));
+        require(may_be_cancelled(&self) ||
+                (!is_map && crew_cancel_requested() && visited == self.count));
     else if (status == CREW_OK)
         require(visited == self.count);
 }

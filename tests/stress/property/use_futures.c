@@ -39,11 +39,12 @@ static void continue_from(actor *self, handle source, lane *target)
     ticket *made = ticket_new(self, target, CONTINUATION);
     ticket_choose_options(made, self);
     made->source = source.ticket;
-    made->has_future = !one_in(&self->dice, 4);
+    made->has_future = made->is_held = !one_in(&self->dice, 4);
+    ticket_choose_carriage(made);
     handle next = {.ticket = made};
     ticket_note_offer(made);
-    crew_status answer = crew_then(source.future, target->queue, run_continuation, &made->arg,
-                                   &made->options, made->has_future ? &next.future : NULL);
+    crew_status answer =
+        send_continuation(made, source.future, made->has_future ? &next.future : NULL);
     if (source.idle_of == target && answer != CREW_INVALID) {
         require_status(answer, CREW_DEADLOCK);
         lane_note_answer(target, answer, false);

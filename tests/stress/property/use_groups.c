@@ -84,6 +84,19 @@ static party *sealed_party(actor *self)
     return made;
 }
 
+static void wait_helping(party *awaited, dice *random)
+{
+    crew_group *group = awaited->group;
+    if (one_in(random, 2)) {
+        party_check_wait(awaited, crew_group_wait_helping(group), crew_never());
+        return;
+    }
+    crew_group_finish(group);
+    require(peek(&awaited->ended) == peek(&awaited->accepted));
+    if (one_in(random, 2))
+        party_check_wait(awaited, crew_group_wait_until(group, crew_now()), crew_never());
+}
+
 /* As a request does: it fans out, and waits for all. */
 void gather_jobs(actor *self)
 {
@@ -92,11 +105,11 @@ void gather_jobs(actor *self)
     for (int left = below(&self->dice, 5); left > 0; left--) {
         ticket *member = random_job(self, pick_awaitable_lane(self));
         party_enrol(own, member);
-        member->is_helped = helps && !is_outsider(self);
+        ticket_expect_wait(member, self, helps);
         publish(self, ticket_submit(member, self, one_in(&self->dice, 2)));
     }
     if (helps)
-        party_check_wait(own, crew_group_wait_helping(own->group), crew_never());
+        wait_helping(own, &self->dice);
     else
         wait_twice(own, crew_never());
     crew_group_release(own->group);
@@ -113,7 +126,7 @@ void fork_and_gather(actor *self)
         ticket_submit(child, self, false);
     }
     lane_leave(self->job->lane, weight_of(self->job));
-    party_check_wait(own, crew_group_wait_helping(own->group), crew_never());
+    wait_helping(own, &self->dice);
     lane_enter(self->job->lane, weight_of(self->job));
     crew_group_release(own->group);
 }

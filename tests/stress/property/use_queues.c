@@ -35,7 +35,7 @@ void pause_queue(actor *self)
         handle probe = submit_probe(self, target);
         act_briefly(self, target, 6);
         if (probe.future && crew_is_settled(probe.future))
-            require(probe.ticket->runs == 0);
+            require(probe.ticket->runs == 0 || atomic_load(&self->trial->is_shutting_down));
         crew_queue_resume(target->queue);
         publish(self, probe);
     }
@@ -49,12 +49,41 @@ static void close_lane(lane *target)
     atomic_store(&target->closed, true);
 }
 
+/* Distant timers and endless jobs may keep the pool busy, so there is always a time limit. */
+void shut_down_pool(actor *self)
+{
+    trial *owner = self->trial;
+    crew_pool *pool = owner->venue->pool;
+    actor brief = brief_actor(self, NULL);
+    handle probe = submit_probe(&brief, owner->shared[MAIN_LANE]);
+    atomic_store(&owner->is_shutting_down, true);
+    atomic_store(&owner->pool_closing, true);
+    bump(&owner->cancel_alls);
+    crew_deadline finish_by = soon(&self->dice);
+    crew_deadline give_up_by = pick_deadline(self, ANYTHING);
+    crew_status status = crew_pool_shutdown(pool, finish_by, give_up_by);
+    if (status == CREW_TIMEOUT) {
+        require(give_up_by.ns && has_passed(give_up_by));
+    } else {
+        require(status == CREW_OK || status == CREW_CANCELLED);
+        require(status == CREW_OK || has_passed(finish_by) ||
+                (give_up_by.ns && has_passed(give_up_by)));
+        require(!probe.future || crew_is_settled(probe.future));
+    }
+    if (status != CREW_OK)
+        atomic_store(&owner->pool_closed, true);
+    require(!submit_probe(&brief, owner->shared[MAIN_LANE]).future);
+    publish(self, probe);
+}
+
 void close_queue(actor *self)
 {
     trial *owner = self->trial;
     lane *target = pick_lane(self);
     if (target->closable) {
         close_lane(target);
+    } else if (owner->pool_closable && is_outsider(self) && one_in(&self->dice, 2)) {
+        shut_down_pool(self);
     } else if (owner->pool_closable && can_use_pool(self)) {
         atomic_store(&owner->pool_closing, true);
         crew_pool_close(owner->venue->pool);
@@ -76,6 +105,19 @@ void cancel_queue(actor *self)
     lane *target = pick_lane(self);
     if (target->cancellable)
         cancel_lane(target);
+}
+
+/* It is counted apart, since it may neither ask a job to stop nor end a batch. */
+void cancel_pending(actor *self)
+{
+    lane *target = pick_lane(self);
+    if (!target->cancellable)
+        return;
+    uint64_t before = lane_stats(target).cancelled;
+    bump(&target->cancel_pendings);
+    size_t count = crew_queue_cancel_pending(target->queue);
+    add(&target->cancelled_by_all, (long)count);
+    require(lane_stats(target).cancelled >= before + count);
 }
 
 void cancel_pool(actor *self)
@@ -159,21 +201,17 @@ static void drain(actor *self, lane *own)
     audit_idle_stats(own);
 }
 
-/* A job that was submitted to a paused queue can start only once the destroy has begun. */
 static void end_private_queue(actor *self, lane *own)
 {
-    bool paused = own->is_doomed && own->pausable && one_in(&self->dice, 2);
-    if (paused)
+    if (own->is_doomed && own->pausable && one_in(&self->dice, 2))
         crew_queue_pause(own->queue);
     handle probe = own->is_doomed ? submit_probe(self, own) : (handle){0};
     own->ending_from_ns = crew_now().ns;
     if (self->reach >= LEAF_WORK && one_in(&self->dice, 2)) {
         require_ok(crew_queue_destroy(own->queue));
         require(!probe.future || crew_is_settled(probe.future));
-        own->ending_by_ns = paused && probe.future ? probe.ticket->last_started_ns : 0;
     } else {
         require_ok(crew_queue_detach(own->queue));
-        own->ending_by_ns = crew_now().ns;
     }
     publish(self, probe);
 }

@@ -96,7 +96,6 @@ static void block_in_group(actor *inside)
     timer->options.start_at = far_off();
     ticket_submit(timer, inside, false);
     party_check_wait(tied, crew_group_wait(tied->group), crew_never());
-    lane_note_calls(inside->job->lane);
     crew_group_release(tied->group);
 }
 

@@ -20,7 +20,8 @@ static bool push(flow *self, bool may_wait)
     ticket_choose_options(made, &self->pusher);
     if (!may_wait)
         made->options.admit_by = crew_now();
-    made->has_future = true;
+    made->has_future = made->is_held = true;
+    ticket_expect_wait(made, &self->pusher, false);
     self->in_order[self->pushed] = made;
     ticket_note_offer(made);
     crew_status answer = crew_stream_push(self->stream, run_job, &made->arg, &made->options);

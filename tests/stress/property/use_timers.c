@@ -8,6 +8,7 @@ void submit_distant_timer(actor *self)
     if (!self->focus || !self->focus->is_doomed)
         return;
     ticket *made = random_job(self, self->focus);
+    ticket_drop_key(made);
     made->options.start_at = far_off();
     publish(self, ticket_submit(made, self, true));
 }

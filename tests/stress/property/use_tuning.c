@@ -59,7 +59,7 @@ static void change_rate(actor *self, lane *target)
     int burst = below(&self->dice, 4);
     require_ok(crew_queue_set_rate(target->queue, rate, burst));
     crew_queue_options now = options_of(target);
-    require(now.rate == rate && (rate == 0 || now.burst == (burst > 0 ? burst : 1)));
+    require(now.rate == rate && (rate == 0 || now.burst == (burst > 0 ? burst : (int)rate / 100)));
 }
 
 void tune_queue(actor *self)

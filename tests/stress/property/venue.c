@@ -51,6 +51,7 @@ void venue_open(venue *self, dice *random, int workers, bool counts_memory)
     options->capacity = one_in(random, 3) ? 1 + (size_t)below(random, 16) : 0;
     options->timing = one_in(random, 4);
     options->never_spin = one_in(random, 2);
+    options->callers_help = one_in(random, 3);
     options->on_unread_failure = one_in(random, 3) ? NULL : note_unread_failure;
     options->on_job_end = one_in(random, 2) ? NULL : note_job_end;
 
