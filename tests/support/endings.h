@@ -39,24 +39,4 @@ static inline void end_work(scene *s, crew_queue *queue, int ending)
     assert_ok(crew_pool_wait_idle(s->pool));
 }
 
-static inline crew_result settle_promise(void *promise)
-{
-    crew_promise_settle(promise, crew_ok(NULL));
-    return crew_ok(NULL);
-}
-
-/* The timer's time passes before the join, so that it has been held back once. */
-static inline crew_result join_a_promise_that_a_timer_settles(void *queue)
-{
-    crew_promise *promise = NULL;
-    crew_future *promised = NULL;
-    crew_job_options options = {.start_at = crew_in_ms(1)};
-    crew_status status = crew_promise_create(&promise, &promised);
-    if (status == CREW_OK)
-        status = crew_submit_with(queue, settle_promise, promise, &options, NULL);
-    await_deadline(options.start_at);
-    crew_queue_pending(queue);
-    return report(status == CREW_OK ? finish(promised).status : status);
-}
-
 #endif

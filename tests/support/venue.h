@@ -24,6 +24,13 @@ static inline venue venue_begin(int kind)
     return (venue){.queue = crew_loop_queue(loop), .loop = loop};
 }
 
+/* On a pool, a plain wait then cannot run the job that it waits for. On a loop it never can. */
+static inline void venue_limit(venue self)
+{
+    if (self.scene)
+        assert_ok(crew_queue_set_limit(self.queue, 1));
+}
+
 static inline void venue_drain(venue self)
 {
     if (self.scene)

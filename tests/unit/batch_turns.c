@@ -106,7 +106,7 @@ TEST_EACH(two_batches_take_turns_item_by_item, BATCH_KINDS * 2)
     assert_ok(crew_pool_destroy(pool));
 }
 
-/* A batch that would never end, on every worker of a pool. */
+/* A batch that would never end, on as many threads as its pool has workers. */
 typedef struct marathon {
     crew_pool *pool;
     atomic_int items;
@@ -128,7 +128,7 @@ static void start_marathon(marathon *self, int variant)
     crew_queue *queue = new_queue(self->pool, (crew_queue_options){.limit = workers + 1});
     self->call = (batch_call){variant % BATCH_KINDS, queue, SIZE_MAX, jog, &self->items};
     caller_start(&self->batcher, run_batch, &self->call);
-    await_that(crew_queue_running(queue) >= (size_t)workers + (self->call.kind == FOR));
+    await_that(crew_queue_running(queue) >= (size_t)workers);
 }
 
 static void end_marathon(marathon *self)

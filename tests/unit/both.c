@@ -264,7 +264,9 @@ TEST(a_stolen_half_cannot_join_a_job_that_only_its_waiting_caller_could_run)
     scene *s = IDLE_SCENE(.workers = 2);
     theft work;
     target owner = start_theft(s, &work);
-    crew_future *pending = submit(s->queue, return_arg, NULL);
+    crew_queue *serial = QUEUE(s, .limit = 1);
+    submit_notes(serial, "a");
+    crew_future *pending = submit(serial, return_arg, NULL);
     assert_status(reported(end_theft(owner, &work, call_join, pending)), CREW_DEADLOCK);
     assert_ok(finish(pending).status);
     scene_end(s);

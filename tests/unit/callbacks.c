@@ -121,15 +121,12 @@ static crew_result run_a_job(void *queue)
     return report(finish(future).status);
 }
 
-TEST_EACH(a_callback_may_join_a_job_if_a_worker_is_left_to_run_it, OCCASIONS)
+TEST_EACH(a_callback_may_join_a_job_even_on_the_only_worker, OCCASIONS * 2)
 {
-    for (int workers = 1; workers <= 2; workers++) {
-        visit v;
-        begin_visit(&v, workers);
-        assert_status(call_from(&v, _i, run_a_job, v.scene->queue),
-                      workers == 1 && _i < ON_A_WORKER ? CREW_DEADLOCK : CREW_OK);
-        scene_end(v.scene);
-    }
+    visit v;
+    begin_visit(&v, 1 + _i % 2);
+    assert_ok(call_from(&v, _i / 2, run_a_job, v.scene->queue));
+    scene_end(v.scene);
 }
 
 TEST_EACH(a_callback_that_the_queue_waits_for_cannot_wait_for_it_on_any_thread, 2)
@@ -201,7 +198,7 @@ TEST_EACH(free_arg_may_submit_while_a_destroy_cancels_its_job, 2)
 /* The worker is in two waits at once, and must count as one. */
 TEST_EACH(free_arg_may_wait_while_a_job_destroys_its_queue_if_a_worker_is_left, 2)
 {
-    scene *s = IDLE_SCENE(.workers = 1 + _i);
+    scene *s = IDLE_SCENE(.workers = 1 + _i, .limit = 1 + _i);
     puppet destroyer;
     puppet_start(&destroyer, s->queue);
     occupy(s->queue, &s->hold, _i);

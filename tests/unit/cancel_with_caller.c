@@ -77,28 +77,26 @@ TEST_EACH(a_batch_that_waits_for_its_turn_stops_with_its_caller, BATCH_KINDS * 2
     scene_end(s);
 }
 
-static void count_unasked_item(size_t index, void *an_errand)
-{
-    (void)index;
-    ((errand *)an_errand)->items++;
-    if (crew_cancel_requested())
-        ck_abort_msg("an item started though its batch was asked to stop");
-}
-
 TEST_EACH(a_caller_that_was_asked_earlier_runs_every_item_or_with_the_flag_none, BATCH_KINDS * 2)
 {
     scene *s = IDLE_SCENE(.workers = WORKERS);
     bool flagged = _i / BATCH_KINDS;
     errand work = {.flags = flagged ? CREW_CANCEL_WITH_CALLER : 0};
-    work.call =
-        (batch_call){_i % BATCH_KINDS, s->queue, ITEMS, flagged ? count_item : count_unasked_item,
-                     flagged ? &work.items : (void *)&work};
+    work.call = (batch_call){_i % BATCH_KINDS, s->queue, ITEMS, count_item, &work.items};
     puppet job;
     puppet_start(&job, s->queue);
     crew_cancel(job.future);
     assert_status(puppet_call(&job, run_errand, &work), flagged ? CREW_CANCELLED : CREW_OK);
     ck_assert_int_eq(work.items, flagged ? 0 : ITEMS);
     scene_end(s);
+}
+
+static void count_unasked_item(size_t index, void *an_errand)
+{
+    (void)index;
+    ((errand *)an_errand)->items++;
+    if (crew_cancel_requested())
+        ck_abort_msg("an item started though its batch was asked to stop");
 }
 
 TEST_EACH(the_flag_does_nothing_outside_a_job, BATCH_KINDS)

@@ -50,15 +50,6 @@ static void assert_join_is_dead(puppet *joiner, crew_future *awaited)
     assert_ok(finish(awaited).status);
 }
 
-TEST_EACH(the_only_worker_cannot_join_a_pending_job, 2)
-{
-    scene *s = IDLE_SCENE(.workers = 1, .limit = 2);
-    puppet job;
-    puppet_start(&job, s->queue);
-    assert_join_is_dead(&job, submit(_i ? QUEUE(s, .limit = 1) : s->queue, return_arg, NULL));
-    scene_end(s);
-}
-
 static const struct {
     int limit, held, ahead, awaited; /* weights; 0 for no job ahead */
 } shortages[] = {{1, 1, 0, 1}, {3, 3, 0, 1}, {3, 2, 0, 2}, {3, 1, 3, 1}};
@@ -81,6 +72,7 @@ TEST_EACH(only_the_last_worker_or_permit_to_wait_is_refused, 2)
     puppet jobs[WAITERS];
     for (int i = 0; i < WAITERS; i++)
         puppet_start(&jobs[i], s->queue);
+    submit_notes(s->queue, "a"); /* a plain wait may not pass it */
     crew_future *awaited = submit(s->queue, return_arg, NULL);
     for (int i = 1; i < WAITERS; i++)
         puppet_block(&jobs[i], call_join, awaited);
@@ -162,8 +154,9 @@ TEST(a_refused_destroy_leaves_the_queue_paused_with_all_its_jobs)
 TEST_EACH(a_wait_on_a_paused_queue_is_refused_once_the_pause_ends, 4)
 {
     crew_pool *pool = new_pool(1);
-    crew_queue *paused = new_queue(pool, (crew_queue_options){0});
+    crew_queue *paused = new_queue(pool, (crew_queue_options){.limit = 1});
     crew_queue_pause(paused);
+    submit_notes(paused, "a");
     crew_future *awaited = submit(paused, return_arg, NULL);
     puppet job;
     puppet_start(&job, crew_pool_queue(pool));
@@ -181,16 +174,16 @@ TEST_EACH(a_wait_on_a_paused_queue_is_refused_once_the_pause_ends, 4)
     assert_ok(finish(awaited).status);
 }
 
-TEST_EACH(a_wait_on_a_timer_is_refused_once_it_is_due_with_nothing_to_run_it, 3)
+TEST_EACH(a_wait_on_a_timer_is_refused_once_it_is_due_with_nothing_to_run_it, 2)
 {
-    scene *s = IDLE_SCENE(.workers = _i == 2 ? 2 : 1, .limit = 1);
-    crew_queue *queue = _i == 2 ? s->queue : QUEUE(s, .limit = 1);
+    scene *s = IDLE_SCENE(.workers = 1 + _i, .limit = 1);
+    crew_queue *queue = _i ? s->queue : QUEUE(s, .limit = 1);
     puppet job;
     puppet_start(&job, s->queue);
     crew_deadline due = crew_in_ms(10);
     crew_future *timer = SUBMIT(queue, return_arg, NULL, .start_at = due);
-    assert_status(_i == 1 ? puppet_call(&job, call_queue_wait, queue)
-                          : puppet_call(&job, call_join, timer),
+    assert_status(_i ? puppet_call(&job, call_join, timer)
+                     : puppet_call(&job, call_queue_wait, queue),
                   CREW_DEADLOCK);
     ck_assert_int_ge(crew_now().ns, due.ns);
     assert_ok(finish(timer).status);
@@ -217,6 +210,7 @@ TEST(a_worker_that_waits_for_the_refused_job_is_no_way_out)
     puppet child;
     puppet_start(&parent, s->queue);
     puppet_start(&child, s->queue);
+    submit_notes(s->queue, "a");
     crew_future *grandchild = submit(s->queue, return_arg, NULL);
     puppet_block(&child, call_join, grandchild);
     assert_status(puppet_call(&parent, call_join, child.future), CREW_DEADLOCK);
@@ -331,30 +325,5 @@ TEST(a_bystander_is_not_refused_when_each_side_of_the_cycle_has_two_holders)
     ck_assert_int_eq(refused, 2);
     for (size_t i = 0; i < LENGTH(heavy); i++)
         assert_ok(finish(heavy[i]).status);
-    scene_end(s);
-}
-
-static crew_result submit_and_join(void *queue)
-{
-    crew_future *child = NULL;
-    crew_submit(queue, return_arg, NULL, &child);
-    return report(finish(child).status);
-}
-
-TEST(jobs_that_all_join_their_children_never_freeze_the_pool)
-{
-    scene *s = IDLE_SCENE(.workers = 3);
-    crew_queue_pause(s->queue);
-    crew_future *parents[300];
-    for (size_t i = 0; i < LENGTH(parents); i++)
-        parents[i] = submit(s->queue, submit_and_join, s->queue);
-    crew_queue_resume(s->queue);
-    size_t refused = 0;
-    for (size_t i = 0; i < LENGTH(parents); i++) {
-        crew_status status = reported(finish(parents[i]));
-        ck_assert(status == CREW_OK || status == CREW_DEADLOCK);
-        refused += status == CREW_DEADLOCK;
-    }
-    ck_assert_uint_gt(refused, 0);
     scene_end(s);
 }

@@ -46,6 +46,7 @@ static const int lengths[] = {1, 63, 64, 65, 5000};
 TEST_EACH(the_only_thread_cannot_join_a_chain_on_a_pending_job, VENUES *LENGTH(lengths))
 {
     venue v = venue_begin(_i % VENUES);
+    venue_limit(v);
     crew_future *joiner = submit(v.queue, join_awaited, NULL);
     awaited = submit(v.queue, return_arg, NULL);
     for (int i = 0; i < lengths[_i / VENUES]; i++) {
@@ -188,9 +189,10 @@ static void join_awaited_and_count_refusal(void *unused)
     join_and_count_refusal(awaited);
 }
 
-TEST(a_free_arg_cannot_join_a_job_that_its_own_thread_has_yet_to_cancel)
+/* Without a limit, the join reaches the job and finds it cancelled. */
+TEST_EACH(a_free_arg_that_joins_a_job_which_its_thread_has_yet_to_cancel_does_not_hang, 2)
 {
-    scene *s = IDLE_SCENE(.workers = 1);
+    scene *s = IDLE_SCENE(.workers = 1, .limit = _i);
     crew_group *group = GROUP(0);
     puppet canceller;
     puppet_start(&canceller, s->queue);
@@ -198,7 +200,7 @@ TEST(a_free_arg_cannot_join_a_job_that_its_own_thread_has_yet_to_cancel)
                          .free_arg = join_awaited_and_count_refusal));
     awaited = SUBMIT(s->queue, return_arg, NULL, .group = group);
     assert_ok(puppet_call(&canceller, call_group_cancel, group));
-    ck_assert_int_eq(refusals, 1);
+    ck_assert_int_eq(refusals, _i);
     assert_status(finish(awaited).status, CREW_CANCELLED);
     crew_group_release(group);
     scene_end(s);

@@ -92,23 +92,17 @@ static crew_result hold_meeting(void *a_meeting)
     return status_only(crew_for(self->queue, (size_t)self->parties, 1, meet, self));
 }
 
-TEST(the_caller_and_every_worker_have_slots_of_their_own)
+TEST(ranges_that_run_at_once_have_slots_of_their_own_below_the_number_of_workers)
 {
     crew_pool *pool = new_pool(WORKERS);
     crew_pool *other = new_pool(1);
     crew_queue *wide = new_queue(pool, (crew_queue_options){.limit = WORKERS + 5});
-    meeting from_outside = {.queue = wide, .parties = WORKERS + 1};
-    assert_ok(hold_meeting(&from_outside).status);
-    ck_assert_int_eq(from_outside.slots, (1 << (WORKERS + 1)) - 1);
-
-    meeting from_other_pool = {.queue = wide, .parties = WORKERS + 1};
-    assert_ok(finish(submit(crew_pool_queue(other), hold_meeting, &from_other_pool)).status);
-    ck_assert_int_eq(from_other_pool.slots, (1 << (WORKERS + 1)) - 1);
-
-    meeting from_a_job = {.queue = wide, .parties = WORKERS};
-    assert_ok(finish(submit(wide, hold_meeting, &from_a_job)).status);
-    ck_assert_int_eq(__builtin_popcount((unsigned)from_a_job.slots), WORKERS);
-    ck_assert_int_lt(from_a_job.slots, 1 << (WORKERS + 1));
+    crew_queue *callers[] = {NULL, crew_pool_queue(other), wide};
+    for (size_t i = 0; i < LENGTH(callers); i++) {
+        meeting all = {.queue = wide, .parties = WORKERS};
+        assert_ok((i ? finish(submit(callers[i], hold_meeting, &all)) : hold_meeting(&all)).status);
+        ck_assert_int_eq(all.slots, (1 << WORKERS) - 1);
+    }
     assert_ok(crew_pool_destroy(other));
     assert_ok(crew_pool_destroy(pool));
 }
@@ -124,9 +118,9 @@ static crew_result count_wrong_sums(void *queue)
     enum { COUNT = 2000 };
     intptr_t wrong = 0;
     for (int round = 0; round < 300; round++) {
-        size_t sums[WORKERS + 1] = {0};
+        size_t sums[WORKERS] = {0};
         wrong += crew_for(queue, COUNT, 16, add_indices, sums) != CREW_OK;
-        wrong += sums[0] + sums[1] + sums[2] + sums[3] != COUNT * (COUNT - 1) / 2;
+        wrong += sums[0] + sums[1] + sums[2] != COUNT * (COUNT - 1) / 2;
     }
     return crew_ok(as_pointer(wrong));
 }

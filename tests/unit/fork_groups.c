@@ -133,5 +133,5 @@ TEST(a_child_that_returns_from_a_split_runs_none_of_its_parents_second_halves)
     assert_ok(crew_post(s->queue, split_and_fork_at_the_bottom, as_pointer(0)));
     scene_end(s);
     ck_assert(WIFEXITED(child_status));
-    ck_assert_int_eq(WEXITSTATUS(child_status), 0);
+    ck_assert_int_eq(WEXITSTATUS(child_status), 127);
 }

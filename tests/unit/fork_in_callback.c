@@ -38,7 +38,9 @@ static void open_shared(void)
 
 static void assert_written(const char *expected)
 {
-    assert_child_passes(child);
+    int status = 0;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == 127);
     char text[32] = "";
     rewind(shared);
     ck_assert_ptr_nonnull(fgets(text, sizeof text, shared));

@@ -103,6 +103,7 @@ TEST_EACH(a_job_cannot_wait_for_its_own_group, VENUES *LENGTH(waits))
 TEST_EACH(the_only_thread_cannot_wait_for_a_group_with_a_pending_job, VENUES * 2)
 {
     venue v = venue_begin(_i % VENUES);
+    venue_limit(v);
     group = GROUP(0);
     pledge live = new_pledge();
     crew_future *waiter = submit(v.queue, call_group_wait, group);
@@ -120,7 +121,7 @@ TEST_EACH(the_only_thread_cannot_wait_for_a_group_with_a_pending_job, VENUES * 2
 
 TEST(a_wait_is_refused_when_a_job_arrives_that_nobody_can_run)
 {
-    scene *s = IDLE_SCENE(.workers = 1), *other = IDLE_SCENE(.workers = 1);
+    scene *s = IDLE_SCENE(.workers = 1, .limit = 1), *other = IDLE_SCENE(.workers = 1);
     group = GROUP(0);
     assert_ok(TRY_SUBMIT(other->queue, pass_gate, &other->hold, .group = group));
     puppet waiter;

@@ -118,7 +118,7 @@ enum obstacle { PAUSED_QUEUE, TIMER, OTHER_POOL, TIMED_WAIT, OBSTACLES };
 
 TEST_EACH(a_worker_in_a_live_wait_may_yet_run_the_awaited_job, OBSTACLES)
 {
-    scene *s = IDLE_SCENE(.workers = 2);
+    scene *s = IDLE_SCENE(.workers = 2, .limit = 2);
     scene *other = BUSY_SCENE(.workers = 1);
     puppet first;
     puppet second;
@@ -237,7 +237,7 @@ TEST_EACH(one_spare_worker_keeps_any_number_of_joiners_live, 2)
 
 TEST(a_worker_that_was_just_woken_counts_as_live)
 {
-    scene *s = IDLE_SCENE(.workers = 2);
+    scene *s = IDLE_SCENE(.workers = 2, .limit = 2);
     for (int round = 0; round < 20; round++) {
         puppet woken;
         puppet joiner;
@@ -257,7 +257,7 @@ TEST(a_worker_that_was_just_woken_counts_as_live)
 
 TEST(a_job_may_join_one_behind_a_heavy_job_that_will_expire)
 {
-    scene *s = IDLE_SCENE(.workers = 2);
+    scene *s = IDLE_SCENE(.workers = 2, .limit = 2);
     puppet job;
     puppet_start(&job, s->queue);
     crew_future *heavy = SUBMIT(s->queue, return_arg, NULL, .weight = 2, .stop_by = in_an_hour());

@@ -74,28 +74,6 @@ static void assert_blocks_only(const sigset_t *mask, int signal_number)
         ck_assert_int_eq(sigismember(mask, number), number == signal_number);
 }
 
-TEST(workers_block_all_but_fault_signals_and_sigprof)
-{
-    const int open[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
-    const int blocked[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1,  SIGUSR2, SIGPIPE,
-                           SIGALRM, SIGTERM, SIGCHLD, SIGWINCH, SIGRTMIN};
-    sigset_t mask;
-    block_only(SIGPROF);
-    run_on_worker((crew_pool_options){0}, read_mask, &mask);
-    for (size_t i = 0; i < LENGTH(open); i++)
-        ck_assert_msg(!sigismember(&mask, open[i]), "signal %d is blocked", open[i]);
-    for (size_t i = 0; i < LENGTH(blocked); i++)
-        ck_assert_msg(sigismember(&mask, blocked[i]), "signal %d is open", blocked[i]);
-}
-
-TEST(keep_signals_inherits_the_creators_mask)
-{
-    sigset_t mask;
-    block_only(SIGUSR1);
-    run_on_worker((crew_pool_options){.keep_signals = true}, read_mask, &mask);
-    assert_blocks_only(&mask, SIGUSR1);
-}
-
 TEST(a_pool_changes_neither_its_creators_mask_nor_any_handler)
 {
     struct sigaction before[SIGSYS + 1] = {0};

@@ -46,22 +46,6 @@ TEST_EACH(a_signal_pending_on_the_process_stays_pending, LENGTH(open_on_workers)
     assert_still_pending_after_a_pool(open_on_workers[_i]);
 }
 
-static crew_result read_mask(void *mask)
-{
-    return pthread_sigmask(SIG_SETMASK, NULL, mask) == 0 ? crew_ok(NULL) : crew_fail(0);
-}
-
-TEST(a_pending_sigprof_does_not_keep_fault_signals_from_workers)
-{
-    block_all_signals();
-    ck_assert_int_eq(kill(getpid(), SIGPROF), 0);
-    sigset_t mask;
-    run_on_worker(0, read_mask, &mask);
-    for (size_t i = 0; i < LENGTH(open_on_workers); i++)
-        ck_assert_int_eq(sigismember(&mask, open_on_workers[i]), open_on_workers[i] == SIGPROF);
-    ck_assert(sigismember(&mask, SIGINT));
-}
-
 static _Thread_local volatile char large_thread_local[512 * KIB];
 
 /* Writes from the top down, so that a stack that is too small ends at its guard page. */

@@ -125,22 +125,22 @@ TEST(a_future_stays_usable_after_its_queue)
     scene_end(s);
 }
 
-static int timers_left;
+static int timers_armed, timers_dropped;
 
 static void arm_another_timer(void *queue)
 {
-    if (--timers_left > 0)
-        TRY_SUBMIT(queue, return_arg, queue, .start_at = in_an_hour(),
-                   .free_arg = arm_another_timer);
+    timers_dropped++;
+    timers_armed += TRY_SUBMIT(queue, return_arg, queue, .start_at = in_an_hour(),
+                               .free_arg = arm_another_timer) == CREW_OK;
 }
 
-TEST(timers_that_rearm_as_they_are_dropped_need_no_stack)
+TEST(timers_that_rearm_as_they_are_dropped_do_not_hold_up_a_destroy)
 {
-    scene *s = IDLE_SCENE(.workers = 1, .stack_size = (size_t)256 * 1024);
+    scene *s = IDLE_SCENE(.workers = 1);
     crew_queue *queue = QUEUE(s, .limit = 1);
-    timers_left = 20000;
-    arm_another_timer(queue);
+    assert_ok(TRY_SUBMIT(queue, return_arg, queue, .start_at = in_an_hour(),
+                         .free_arg = arm_another_timer));
     assert_ok(call_in_job(s->queue, call_queue_destroy, queue));
-    ck_assert_int_eq(timers_left, 0);
+    ck_assert_int_eq(timers_dropped, 1 + timers_armed);
     scene_end(s);
 }

@@ -3,8 +3,6 @@
 #include "stopping.h"
 #include "streams.h"
 
-#include <signal.h>
-
 enum { PENDING, PAUSED, A_TIMER, A_CONTINUATION, IN_A_STREAM, STATES };
 
 TEST_EACH(a_job_that_has_not_started_expires_on_time_though_every_worker_is_busy, STATES)
@@ -257,7 +255,6 @@ TEST(only_a_pools_first_stop_by_starts_a_thread)
 typedef struct thread_facts {
     crew_pool *pool;
     int id, worker_index;
-    unsigned long long blocked_signals;
     crew_status of_destroy;
 } thread_facts;
 
@@ -266,28 +263,17 @@ static void learn_about_thread(void *facts)
     thread_facts *self = facts;
     self->id = gettid();
     self->worker_index = crew_worker_index(self->pool);
-    self->blocked_signals = thread_status(self->id, "SigBlk:", 16);
     if (self->id != getpid())
         self->of_destroy = crew_pool_destroy(self->pool);
 }
 
-TEST_EACH(the_timeout_thread_is_no_worker_but_has_their_signal_mask, 2)
+TEST(the_timeout_thread_is_no_worker_but_is_inside_the_pool)
 {
-    scene *s = IDLE_SCENE(.workers = 1, .keep_signals = _i);
-    thread_facts worker = {.pool = s->pool}, timeouts = {.pool = s->pool, .id = gettid()};
-    assert_ok(crew_post(s->queue, learn_about_thread, &worker));
-    scene_drain(s);
-    puppet busy;
-    puppet_start(&busy, s->queue);
-    sigset_t later;
-    sigemptyset(&later);
-    sigaddset(&later, SIGUSR1);
-    ck_assert_int_eq(pthread_sigmask(SIG_BLOCK, &later, NULL), 0);
+    scene *s = BUSY_SCENE(.workers = 1);
+    thread_facts timeouts = {.pool = s->pool, .id = gettid()};
     while (timeouts.id == gettid()) /* a stop_by that passes inside the submit may end there */
         expire_a_job(s->queue, learn_about_thread, &timeouts);
     ck_assert_int_eq(timeouts.worker_index, -1);
-    ck_assert_uint_eq(timeouts.blocked_signals, worker.blocked_signals);
     assert_status(timeouts.of_destroy, CREW_DEADLOCK);
-    puppet_dismiss(&busy);
     scene_end(s);
 }

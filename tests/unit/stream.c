@@ -178,7 +178,7 @@ TEST(a_job_that_never_ran_keeps_its_place_in_the_order)
 
 TEST(the_only_worker_cannot_wait_for_a_pending_result_and_it_stays_there)
 {
-    pipeline p = new_pipeline(1, 1);
+    pipeline p = new_pipeline_with((crew_pool_options){.workers = 1, .limit = 1}, 1);
     crew_queue_pause(p.queue);
     crew_future *taker = submit(p.queue, take_next, p.stream);
     assert_ok(push_number(p.stream, 1));

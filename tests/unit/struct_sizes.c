@@ -16,11 +16,11 @@ static void *resized(const void *original, size_t original_size, size_t size)
 
 TEST(structs_that_may_grow_have_no_tail_padding)
 {
-    ck_assert_uint_eq(END_OF(crew_pool_options, on_job_end), sizeof(crew_pool_options));
+    ck_assert_uint_eq(END_OF(crew_pool_options, unused), sizeof(crew_pool_options));
     ck_assert_uint_eq(END_OF(crew_queue_options, share), sizeof(crew_queue_options));
-    ck_assert_uint_eq(END_OF(crew_job_options, repeat_ns), sizeof(crew_job_options));
+    ck_assert_uint_eq(END_OF(crew_job_options, arg_size), sizeof(crew_job_options));
     ck_assert_uint_eq(END_OF(crew_map_options, flags), sizeof(crew_map_options));
-    ck_assert_uint_eq(END_OF(crew_stats, run_histogram), sizeof(crew_stats));
+    ck_assert_uint_eq(END_OF(crew_stats, retried), sizeof(crew_stats));
     ck_assert_uint_eq(END_OF(crew_for_options, grain), sizeof(crew_for_options));
     ck_assert_uint_eq(END_OF(crew_group_options, stop_by), sizeof(crew_group_options));
     ck_assert_uint_eq(END_OF(crew_activity, started_at), sizeof(crew_activity));

@@ -279,13 +279,13 @@ static crew_result join_continuation_of(void *a_scene)
     return status == CREW_OK ? finish(next) : status_only(status);
 }
 
-TEST(the_only_worker_cannot_wait_for_a_continuation_that_becomes_pending)
+TEST(the_only_worker_runs_a_continuation_that_becomes_pending_during_its_join)
 {
     scene s = new_scene((crew_queue_options){0});
     crew_future *waiter = submit(crew_pool_queue(s.pool), join_continuation_of, &s);
     await_that(stats_of(s.queue).deferred == 1);
     fulfil(s.source, 0);
-    assert_outcome(finish(waiter), CREW_FAILED, CREW_DEADLOCK, 0);
+    assert_ok(finish(waiter).status);
     end_scene(s);
 }
 

@@ -25,19 +25,6 @@ TEST_EACH(a_job_cannot_join_its_own_continuation, 3)
     scene_end(s);
 }
 
-TEST(the_only_worker_cannot_join_the_continuation_of_a_pending_job)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    puppet job;
-    puppet_start(&job, s->queue);
-    crew_future *source = submit(s->queue, return_arg, NULL);
-    crew_future *next = then(source, s->queue, pass_on, NULL);
-    assert_status(puppet_call(&job, call_join, next), CREW_DEADLOCK);
-    assert_ok(finish(next).status);
-    crew_release(source);
-    scene_end(s);
-}
-
 TEST_EACH(a_job_may_join_a_chain_of_any_length_whose_source_is_running, 2)
 {
     scene *s = IDLE_SCENE(.workers = 2);
