@@ -12,13 +12,18 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "worker pool with futures, back-pressure and a clean shutdown")
 
-# Debian requires a changelog and a copyright file in each package.
+# Debian requires a changelog and a copyright file in each package. Its changelog has a fixed
+# format, so the release notes go in NEWS.gz.
 string(TIMESTAMP now "%a, %d %b %Y %H:%M:%S +0000" UTC)
 set(documents ${PROJECT_BINARY_DIR}/debian)
 file(WRITE ${documents}/changelog "crew (${PROJECT_VERSION}) unstable; urgency=medium\n\n"
-     "  * Release ${PROJECT_VERSION}.\n\n -- ${CPACK_PACKAGE_CONTACT}  ${now}\n")
-file(ARCHIVE_CREATE OUTPUT ${documents}/changelog.gz PATHS ${documents}/changelog
-     FORMAT raw COMPRESSION GZip COMPRESSION_LEVEL 9)
+     "  * Release ${PROJECT_VERSION}. NEWS.gz has the changes and the upgrade steps.\n\n"
+     " -- ${CPACK_PACKAGE_CONTACT}  ${now}\n")
+configure_file(CHANGELOG.md ${documents}/NEWS COPYONLY)
+foreach(document changelog NEWS)
+  file(ARCHIVE_CREATE OUTPUT ${documents}/${document}.gz PATHS ${documents}/${document}
+       FORMAT raw COMPRESSION GZip COMPRESSION_LEVEL 9)
+endforeach()
 configure_file(LICENSE ${documents}/copyright COPYONLY)
 
 macro(add_debian_package component name section contents)
@@ -27,7 +32,7 @@ macro(add_debian_package component name section contents)
   set(${settings}_PACKAGE_NAME ${name})
   set(${settings}_PACKAGE_SECTION ${section})
   set(${settings}_DESCRIPTION "crew runs jobs on a fixed set of POSIX threads.\n${contents}")
-  install(FILES ${documents}/changelog.gz ${documents}/copyright
+  install(FILES ${documents}/changelog.gz ${documents}/NEWS.gz ${documents}/copyright
           DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/${name}
           COMPONENT ${component} EXCLUDE_FROM_ALL)
 endmacro()

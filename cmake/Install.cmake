@@ -9,7 +9,7 @@ install(TARGETS crew EXPORT crew-targets
         RUNTIME COMPONENT crew_runtime
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/crew TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES CHANGELOG.md LICENSE TYPE DOC)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/crew)
 install(EXPORT crew-targets NAMESPACE crew:: DESTINATION ${package_dir})

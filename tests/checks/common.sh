@@ -29,7 +29,8 @@ built() { quietly ./run build "$@"; }
 # copy_tree DIRECTORY: what a build needs, in a new directory.
 copy_tree() {
     mkdir "$1"
-    cp -r CMakeLists.txt CMakePresets.json LICENSE run cmake include lib examples tests bench "$1"
+    cp -r CHANGELOG.md CMakeLists.txt CMakePresets.json LICENSE run cmake include lib examples \
+        tests bench "$1"
 }
 
 # Prints the version that the headers state.
