@@ -7,10 +7,10 @@ add_library(bench_support STATIC ledger.c support.c)
 target_link_libraries(bench_support PUBLIC bench_headers Threads::Threads m)
 
 add_executable(crew-bench
-  charts.c labels.c machine.c main.c markdown.c measure.c options.c plan.c roster.c stand_ins.c
-  tables.c workloads/backlog.c workloads/batches.c workloads/leaves.c workloads/paced.c
-  workloads/queues.c workloads/recursion.c workloads/rounds.c workloads/table.c
-  workloads/throughput.c)
+  charts.c labels.c machine.c main.c markdown.c measure.c options.c plan.c roster.c sheets.c
+  stand_ins.c tables.c verdicts.c workloads/backlog.c workloads/batches.c workloads/lambdas.c
+  workloads/leaves.c workloads/paced.c workloads/queues.c workloads/recursion.c workloads/rounds.c
+  workloads/table.c workloads/throughput.c)
 target_link_libraries(crew-bench PRIVATE bench_support crew::crew)
 
 # Builds pools/<file> if `library` is a target, and otherwise records which package it needs.

@@ -8,6 +8,7 @@
 #include <pool_list.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,11 +28,16 @@ typedef enum feature {
     GROUPS,
     CANCELS,
     SERIAL_QUEUES,
+    KEYS,
+    LAMBDA_POSTS,
+    LAMBDA_RESULTS,
     FORK_JOIN,
     SPLITS,
     EVENT_LOOP,
     EVENT_LOOP_POSTS, /* the same, for a user who needs no future */
     LOOPS,
+    EVEN_LOOPS,
+    TEAMS,
     STREAMS,
     MAPS,
     PROBES
@@ -82,6 +88,14 @@ typedef struct adapter {
     void *(*serial_queue)(void);
     void (*post_to)(void *queue, task *job);
 
+    /* Jobs with equal keys run one at a time, in order. Only one thread calls it. */
+    void (*post_with_key)(uint64_t key, task *job);
+
+    /* Each runs small_lambda(i) of lambda.hpp for every i below count, and waits for them all.
+     * get_lambdas returns the sum of their results, and its count is at most WIDEST_FAN_OUT. */
+    void (*post_lambdas)(size_t count);
+    size_t (*get_lambdas)(size_t count);
+
     /* Makes each call a job, which calls ledger_add(1). */
     long (*fibonacci)(int n);
 
@@ -96,6 +110,11 @@ typedef struct adapter {
 
     /* A grain of 0 means that items are uneven, and the library should balance them. */
     void (*parallel_for)(size_t count, size_t grain, range_fn fn);
+    /* Items cost the same, and the loop will run again over the same data. */
+    void (*even_loop)(size_t count, range_fn fn);
+
+    /* Runs the task on as many threads at once as there are workers. The caller is one of them. */
+    void (*team)(task *member);
 
     /* Runs `transform` in parallel, at most `window` ahead of `consume`, which goes in order. */
     void (*stream)(size_t count, size_t window, transform_fn transform, item_fn consume);

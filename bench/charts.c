@@ -9,14 +9,12 @@
 enum { PANEL_WIDTH = 460, BAR_HEIGHT = 20, BAR_MARGINS = 72, LINES_HEIGHT = 440 };
 enum { FEWEST_IN_A_SWEEP = 3, WIDEST_RANGE = 25 };
 
-static const unsigned role_colours[] = {[SUBJECT] = 0x0b5cd5,
-                                        [VARIANT] = 0x5b93e3,
-                                        [EARLIER] = 0xa9c4ee,
-                                        [REFERENCE] = 0xe0a43a,
-                                        [PEER] = 0x9aa3ad};
+static const unsigned role_colours[] = {
+    [SUBJECT] = 0x0b5cd5, [HELPING] = 0x3478dc,   [VARIANT] = 0x5b93e3,
+    [EARLIER] = 0xa9c4ee, [REFERENCE] = 0xe0a43a, [PEER] = 0x9aa3ad};
 static const unsigned line_colours[] = {0x0b5cd5, 0xe69f00, 0x8c6d31, 0x009e73, 0xd62728, 0x7b3fb5,
                                         0x56b4e9, 0xe377c2, 0x555555, 0x9aa31d, 0x17becf, 0x000000,
-                                        0xb5651d, 0xff7f7f, 0x006d6f, 0x8fbc8f};
+                                        0xb5651d, 0xff7f7f, 0x006d6f, 0x8fbc8f, 0x800040};
 
 static bool is_charted(const workload *load, metric which)
 {
@@ -32,8 +30,9 @@ static label metric_title(const row *self, metric which)
 {
     bool divided = which == WALL || which == CPU || which == WORKER_CPU || which == MEMORY;
     return format_label("%s%s%s%s%s, %s is better", metrics[which].unit == PERCENT ? "% " : "",
-                        which == QUEUE_MEMORY ? "memory " : "", metrics[which].heading,
-                        divided ? " per " : "", divided ? divisor_text(self) : "",
+                        which == QUEUE_MEMORY || which == KEY_MEMORY ? "memory " : "",
+                        metrics[which].heading, divided ? " per " : "",
+                        divided ? divisor_text(self) : "",
                         metrics[which].higher_is_better ? "higher" : "lower");
 }
 

@@ -6,12 +6,7 @@
 
 #include <crew/crew.h>
 
-/* Release 1.0 has no version macros. */
-#ifdef CREW_VERSION_MAJOR
-#define HAS_CREW_1_1 1
-#else
-#define HAS_CREW_1_1 0
-#endif
+#define HAS_CREW_1_2 (CREW_VERSION_MINOR >= 2)
 
 static inline void check(crew_status status)
 {

@@ -2,10 +2,11 @@
 # are built by their own CMakeLists.txt, so that they have the flags that their users get.
 include(ExternalProject)
 
-set(CREW_BENCH_AGAINST "" CACHE STRING "A commit of crew to measure as the pool 'earlier'")
+set(CREW_BENCH_AGAINST "" CACHE STRING "A commit, from release 1.1 on, to measure as 'earlier'")
 
-set(probes probes/costs.c probes/job_growth.c probes/nesting_growth.c probes/policies.c
-           probes/probes.c probes/thread_growth.c)
+# What only a static crew is measured with.
+set(static_parts pools/crew_lambdas.cpp probes/costs.c probes/job_growth.c probes/nesting_growth.c
+                 probes/policies.c probes/probes.c probes/thread_growth.c)
 
 # Makes the imported target `name` from the library in `source`. `kind` is STATIC or SHARED.
 function(add_other_crew name source kind)
@@ -25,14 +26,16 @@ function(add_other_crew name source kind)
 endfunction()
 
 add_pool(crew.c SUBJECT crew::crew ${PROJECT_VERSION} "")
-target_sources(bench_pool_crew PRIVATE ${probes})
-target_compile_definitions(bench_pool_crew PRIVATE DESCRIBE_THIS_CREW=describe_crew WITH_PROBES)
+target_sources(bench_pool_crew PRIVATE ${static_parts})
+target_compile_definitions(bench_pool_crew PRIVATE DESCRIBE_THIS_CREW=describe_crew WITH_HELPING)
+string(APPEND found_pools " X(crew_helping, HELPING, \"${PROJECT_VERSION}, with callers_help\")")
 
 # The adapter is a shared library too, since the program's own calls go to the static crew.
 if(NOT BUILD_SHARED_LIBS)
   add_other_crew(shared_crew ${PROJECT_SOURCE_DIR} SHARED)
   add_library(bench_pool_crew_shared SHARED pools/crew.c)
-  target_compile_definitions(bench_pool_crew_shared PRIVATE DESCRIBE_THIS_CREW=describe_crew_shared)
+  target_compile_definitions(bench_pool_crew_shared
+    PRIVATE DESCRIBE_THIS_CREW=describe_crew_shared AS_SHARED_LIBRARY)
   target_link_libraries(bench_pool_crew_shared PRIVATE bench_headers shared_crew)
   set_target_properties(bench_pool_crew_shared PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(crew-bench PRIVATE bench_pool_crew_shared)
@@ -54,10 +57,13 @@ if(CREW_BENCH_AGAINST)
   endif()
   add_other_crew(crew_${commit} ${source} STATIC)
 
-  add_library(bench_pool_earlier OBJECT pools/crew.c ${probes})
-  target_compile_definitions(bench_pool_earlier PRIVATE DESCRIBE_THIS_CREW=describe_earlier WITH_PROBES)
+  add_library(bench_pool_earlier OBJECT pools/crew.c ${static_parts})
+  target_compile_definitions(bench_pool_earlier PRIVATE DESCRIBE_THIS_CREW=describe_earlier)
   target_link_libraries(bench_pool_earlier PRIVATE bench_headers crew_${commit})
   set_target_properties(bench_pool_earlier PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+  # objcopy cannot hide a unique symbol, which is what gcc makes of a static in an inline function.
+  target_compile_options(bench_pool_earlier PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 
   # Both crews are linked statically, so that neither has an edge. Their names would clash, so this
   # one is joined with its adapter into one object that shows a single name.

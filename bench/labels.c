@@ -16,7 +16,10 @@ const metric_info metrics[METRIC_COUNT] = {
     [GIVEN_BACK] = {"percent_given_back", "given back", PERCENT, true},
     [SLOWDOWN] = {"percent_slower", "slowdown", PERCENT, false},
     [QUEUE_MEMORY] = {"bytes_per_queue", "per queue", BYTES, false},
+    [KEY_MEMORY] = {"bytes_per_key", "per key", BYTES, false},
+    [BACKLOG_FIRST] = {"percent_of_backlog_first", "ran first", PERCENT, false},
     [IDEAL_WALL] = {"ideal_wall_ns", "ideal", NANOSECONDS, false},
+    [OVER_IDEAL] = {"times_ideal", "over ideal", TIMES, false},
     [CHUNKED_WALL] = {"chunked_wall_ns", "chunks of 10", NANOSECONDS, false},
     [ROUNDS] = {"rounds", "rounds", NUMBER, false},
     [IDEAL_ROUNDS] = {"ideal_rounds", "ideal", NUMBER, false},
@@ -28,6 +31,7 @@ const metric_info metrics[METRIC_COUNT] = {
     [COST_WITHOUT] = {"cost_without_ns", "without", NANOSECONDS, false},
     [COST_ADDED] = {"cost_added_ns", "added", NANOSECONDS, false},
     [COST_RATIO] = {"cost_ratio", "with/without", TIMES, false},
+    [GAIN] = {"gain", "without/with", TIMES, true},
     [OF_RATE] = {"percent_of_rate", "of the rate", PERCENT, true},
     [SHARE_RATIO] = {"share_ratio", "time ratio", TIMES, false},
 };
@@ -50,7 +54,7 @@ label figure_label(double value, unit in)
     if (in == PERCENT)
         return format_label("%.1f%%", value);
     if (in == BYTES)
-        return format_label("%.0f B", value);
+        return format_label("%.*f B", value < 10 ? 1 : 0, value);
     if (in == TIMES || in == NUMBER)
         return format_label("%.*f%s", value < 10 ? 2 : 1, value, in == TIMES ? "x" : "");
     size_t step = 0;
@@ -69,6 +73,7 @@ label size_label(const row *self)
     case PENDING: return format_label("%lld pending", (long long)self->size);
     case LEAVES: return format_label("%lld leaves", (long long)self->size);
     case PER_SECOND: return format_label("%lld a second", (long long)self->size);
+    case DATA_BYTES: return format_label("%lld KiB", (long long)self->size / 1024);
     case SPAN_NS: return format_label("due within %s", time.text);
     case AXIS_N: return format_label("N = %lld", (long long)self->size);
     case NO_SIZE: break;
@@ -101,6 +106,15 @@ label median_label(const cell *self, metric which)
     return figure_label(summarise(self, which).median, metrics[which].unit);
 }
 
+label spread_label(const cell *self, metric which)
+{
+    summary figures = summarise(self, which);
+    if (self->runs < 2 || !(figures.median > 0))
+        return median_label(self, which);
+    return format_label("%s ±%.0f%%", median_label(self, which).text,
+                        50 * (figures.high - figures.low) / figures.median);
+}
+
 label ratio_label(double ratio) { return figure_label(ratio, TIMES); }
 
 const char *outcome_text(outcome which)
@@ -114,3 +128,12 @@ const char *outcome_text(outcome which)
 }
 
 const char *divisor_text(const row *self) { return self->load->per ? self->load->per : "job"; }
+
+/* printf pads by bytes, and µ takes two. */
+void put(FILE *out, int width, const char *text)
+{
+    int extra = 0;
+    for (const char *byte = text; *byte; byte++)
+        extra += (*byte & 0xc0) == 0x80;
+    fprintf(out, "%*s", width < 0 ? width - extra : width + extra, text);
+}

@@ -4,6 +4,8 @@
 
 #include "plan.h"
 
+#include <stdio.h>
+
 typedef enum unit { NANOSECONDS, BYTES, PERCENT, TIMES, NUMBER } unit;
 
 typedef struct metric_info {
@@ -37,6 +39,9 @@ label pool_label(const cell *self);
 /* The median, or why there is none. */
 label median_label(const cell *self, metric which);
 
+/* "45.8 ns ±6%": the median, and half the width of the middle half of the runs. */
+label spread_label(const cell *self, metric which);
+
 /* "4.81x"; "-" for NaN. */
 label ratio_label(double ratio);
 
@@ -44,5 +49,8 @@ const char *outcome_text(outcome which);
 
 /* What the row's times are divided by: "job". */
 const char *divisor_text(const row *self);
+
+/* Writes the text in a column of that many characters. A negative width aligns left. */
+void put(FILE *out, int width, const char *text);
 
 #endif

@@ -15,9 +15,9 @@ static label processor_name(void)
     label name = {"unnamed processor"};
     FILE *file = fopen("/proc/cpuinfo", "r");
     require(file, "opening /proc/cpuinfo");
-    char line[256];
-    while (fgets(line, sizeof line, file))
-        if (sscanf(line, "model name : %127[^\n]", name.text) == 1)
+    char text[256];
+    while (fgets(text, sizeof text, file))
+        if (sscanf(text, "model name : %127[^\n]", name.text) == 1)
             break;
     fclose(file);
     return name;

@@ -68,16 +68,22 @@ int main(int argc, char **argv)
     bool sound = measure_all(&all, &chosen);
 
     char script[] = "charts.gnuplot";
-    write_tables(stdout, &all);
+    if (chosen.compare)
+        write_comparison(stdout, &all);
+    else if (chosen.sheet == target_lines)
+        write_targets(stdout, &all);
+    else
+        write_tables(stdout, &all);
     save("results.txt", write_tables, &all);
     save("results.csv", write_csv, &all);
-    save("results.md", write_markdown, &all);
-    save("headlines.tsv", write_headlines, &all);
+    if (chosen.sheet == page_lines)
+        save("results.md", write_markdown, &all);
     save(script, write_chart_script, &all);
     plan_free(&all);
     printf("\nThe results are in %s\n", chosen.output);
     finish(stdout, "standard output");
-    bool drawn = draw_charts(script);
+    bool is_verdict = chosen.compare || chosen.sheet == target_lines;
+    bool drawn = is_verdict || draw_charts(script);
     if (!sound)
         warnx("a job was lost or a run crashed: see the table");
     return sound && drawn ? EXIT_SUCCESS : EXIT_FAILURE;

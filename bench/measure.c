@@ -12,12 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* Unless --repeats is given, time goes to the figures that decide a ratio. See wants_run. */
-enum { NS_PER_PASS = 400 * MS, PASSES_IN_ADVANCE = 5, RUNS_TO_JUDGE = 3, FAR_BEHIND = 2 };
+enum { NS_PER_PASS = 400 * MS, PASSES_IN_ADVANCE = 5, FAR_BEHIND = 2 };
 
 typedef struct measurement {
     task body;
@@ -52,7 +53,8 @@ static void set_time_limit(const row *self, const bench_options *chosen)
 static bool caller_may_work(feature needs)
 {
     return needs == FUTURES || needs == FAN_OUT || needs == GROUPS || needs == FORK_JOIN ||
-           needs == SPLITS || needs == LOOPS || needs == STREAMS;
+           needs == SPLITS || needs == LOOPS || needs == EVEN_LOOPS || needs == TEAMS ||
+           needs == STREAMS || needs == LAMBDA_POSTS || needs == LAMBDA_RESULTS;
 }
 
 static _Noreturn void be_the_child(const row *self, const pool_entry *entry,
@@ -91,10 +93,14 @@ static outcome outcome_of(int status)
     return WEXITSTATUS(status) == EXIT_SUCCESS ? FINISHED : CRASHED;
 }
 
+/* Several pools leave threads that spin. None can take time from the next measurement: this process
+ * never starts a thread, and waitpid returns only once every thread of the child has ended. */
 static void measure(const row *self, cell *target, const bench_options *chosen, sample *shared)
 {
     for (size_t i = 0; i < METRIC_COUNT; i++)
         shared->of[i] = NAN;
+    if (!__libc_single_threaded)
+        quit(1, "a pool started a thread outside its own measurement");
     int64_t began = wall_ns();
     pid_t child = fork();
     require(child >= 0, "fork");
@@ -132,6 +138,8 @@ static bool wants_run(const row *in, const cell *self, const bench_options *chos
 {
     if (self->outcome != FINISHED || chosen->repeats_given)
         return self->outcome == FINISHED;
+    if (self->runs < RUNS_TO_JUDGE)
+        return true;
     double allowed = NS_PER_PASS * fmax(PASSES_IN_ADVANCE, pass + 1) * fmax(1, chosen->scale);
     return (double)self->spent_ns < allowed && !is_out_of_the_race(in, self);
 }

@@ -2,13 +2,15 @@
 #ifndef BENCH_OPTIONS_H
 #define BENCH_OPTIONS_H
 
-#include "roster.h"
+#include "sheets.h"
 
 enum { MOST_REPEATS = 101 };
 
 typedef struct bench_options {
     bool pools[MOST_POOLS], workloads[MOST_WORKLOADS]; /* which were chosen */
     values workers, producers;                         /* empty: each workload's own */
+    const line *sheet; /* NULL, or it narrows the choice to what its lines need */
+    bool compare;      /* only rows that both crew and the earlier commit can run */
     int repeats;
     bool repeats_given;
     double scale;

@@ -6,8 +6,30 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEFAULT_WORKERS = 2 };
+
+static bool is_about(const line *self, const row *in)
+{
+    return strcmp(self->workload, in->load->name) == 0 && (!self->size || self->size == in->size) &&
+           (!self->producers || self->producers == in->producers);
+}
+
+static bool sheet_needs(const line *sheet, const row *in, const pool_entry *pool)
+{
+    for (const line *self = sheet; self->workload; self++)
+        if (is_about(self, in) && (is_subject(self, pool) || is_rival(self, pool)))
+            return true;
+    return false;
+}
+
+static void free_cells(row *self)
+{
+    for (size_t i = 0; i < self->cell_count; i++)
+        free(self->cells[i].samples);
+    free(self->cells);
+}
 
 static void add_row(plan *self, const bench_options *chosen, row added)
 {
@@ -15,14 +37,16 @@ static void add_row(plan *self, const bench_options *chosen, row added)
     for (size_t i = 0; i < pool_count; i++) {
         if (!chosen->pools[i] || !pools[i].describe || !pool_can_run(&pools[i], added.load))
             continue;
+        if (chosen->sheet && !sheet_needs(chosen->sheet, &added, &pools[i]))
+            continue;
         adapter pool = pool_adapter(&pools[i]);
         added.cells[added.cell_count++] =
             (cell){.pool = &pools[i],
                    .stand_in = stands_in_for(&pool, added.load->needs),
                    .samples = allocate_array((size_t)chosen->repeats, sizeof(sample))};
     }
-    if (added.cell_count == 0) {
-        free(added.cells);
+    if (added.cell_count < (chosen->compare ? 2U : 1U)) {
+        free_cells(&added);
         return;
     }
     row *rows = reallocarray(self->rows, self->row_count + 1, sizeof *rows);
@@ -67,11 +91,8 @@ plan plan_make(const bench_options *chosen)
 
 void plan_free(plan *self)
 {
-    for (size_t r = 0; r < self->row_count; r++) {
-        for (size_t c = 0; c < self->rows[r].cell_count; c++)
-            free(self->rows[r].cells[c].samples);
-        free(self->rows[r].cells);
-    }
+    for (size_t i = 0; i < self->row_count; i++)
+        free_cells(&self->rows[i]);
     free(self->rows);
 }
 
@@ -83,9 +104,11 @@ summary summarise(const cell *self, metric which)
         if (!isnan(self->samples[i].of[which]))
             figures[count++] = self->samples[i].of[which];
     if (self->outcome != FINISHED || count == 0)
-        return (summary){NAN, NAN, NAN};
+        return (summary){NAN, NAN, NAN, NAN, NAN};
+    double low = quantile(figures, count, 0.25);
+    double high = quantile(figures, count, 0.75);
     double median = quantile(figures, count, 0.5);
-    return (summary){median, figures[0], figures[count - 1]};
+    return (summary){median, figures[0], figures[count - 1], low, high};
 }
 
 const cell *cell_in_role(const row *self, pool_role role)
@@ -96,19 +119,25 @@ const cell *cell_in_role(const row *self, pool_role role)
     return NULL;
 }
 
-const cell *best_peer(const row *self, metric which)
+static const cell *best_rival(const line *among, const row *self, metric which)
 {
     const cell *best = NULL;
     double lowest = INFINITY;
     for (size_t i = 0; i < self->cell_count; i++) {
         double median = summarise(&self->cells[i], which).median;
         double cost = metrics[which].higher_is_better ? -median : median;
-        if (self->cells[i].pool->role == PEER && cost < lowest) {
+        if (is_rival(among, self->cells[i].pool) && cost < lowest) {
             best = &self->cells[i];
             lowest = cost;
         }
     }
     return best;
+}
+
+const cell *best_peer(const row *self, metric which)
+{
+    static const line every_peer = {0};
+    return best_rival(&every_peer, self, which);
 }
 
 double lead_over(const cell *other, const cell *subject, metric which)
@@ -125,4 +154,16 @@ double lead_over(const cell *other, const cell *subject, metric which)
 double lead_over_peers(const row *self, const cell *subject, metric which)
 {
     return lead_over(best_peer(self, which), subject, which);
+}
+
+reading read_line(const line *self, const row *in)
+{
+    reading found = {.shown = self->shows ? self->shows : in->load->ranked_by};
+    if (!is_about(self, in))
+        return found;
+    for (size_t i = 0; i < in->cell_count; i++)
+        if (is_subject(self, in->cells[i].pool))
+            found.subject = &in->cells[i];
+    found.rival = best_rival(self, in, found.shown);
+    return found;
 }

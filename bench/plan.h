@@ -33,8 +33,11 @@ typedef struct plan {
 plan plan_make(const bench_options *chosen);
 void plan_free(plan *self);
 
+enum { RUNS_TO_JUDGE = 3 }; /* fewer say nothing about the spread */
+
 typedef struct summary {
     double median, least, most;
+    double low, high; /* the middle half of the runs lies between these */
 } summary;
 
 /* NaN where there is no figure. */
@@ -49,5 +52,14 @@ const cell *best_peer(const row *self, metric which);
 /* How many times better than the other that cell is. NaN if the other is NULL or has no figure. */
 double lead_over(const cell *other, const cell *subject, metric which);
 double lead_over_peers(const row *self, const cell *subject, metric which);
+
+/* A line of a sheet, as one row measured it. */
+typedef struct reading {
+    metric shown;
+    const cell *subject; /* NULL if the line is not about that row, or its pool was left out */
+    const cell *rival;   /* the best one, or NULL */
+} reading;
+
+reading read_line(const line *self, const row *in);
 
 #endif

@@ -15,8 +15,9 @@ void write_csv(FILE *out, const plan *all);
 /* Tables for docs/performance.md. */
 void write_markdown(FILE *out, const plan *all);
 
-/* A line for each headline row, with tabs between its fields, for bench/merge. */
-void write_headlines(FILE *out, const plan *all);
+/* For --targets and --compare. */
+void write_targets(FILE *out, const plan *all);
+void write_comparison(FILE *out, const plan *all);
 
 /* A gnuplot script that draws an SVG file for each comparison, and headline.svg. */
 void write_chart_script(FILE *out, const plan *all);

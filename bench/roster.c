@@ -20,10 +20,18 @@ adapter pool_adapter(const pool_entry *pool)
     return self;
 }
 
+static bool callers_can_help(feature needs)
+{
+    return needs == FUTURES || needs == FAN_OUT || needs == GROUPS || needs == STREAMS ||
+           needs == LAMBDA_RESULTS;
+}
+
 bool pool_can_run(const pool_entry *pool, const workload *load)
 {
     adapter self = pool_adapter(pool);
     if (pool->role == VARIANT && !load->with_variants)
+        return false;
+    if (pool->role == HELPING && !callers_can_help(load->needs))
         return false;
     switch (load->needs) {
     case POSTS:
@@ -35,10 +43,15 @@ bool pool_can_run(const pool_entry *pool, const workload *load)
     case PROBES: return self.find_probe && self.find_probe(load->name);
     case CANCELS: return self.cancel;
     case SERIAL_QUEUES: return self.serial_queue;
+    case KEYS: return self.post_with_key;
+    case LAMBDA_POSTS: return self.post_lambdas;
+    case LAMBDA_RESULTS: return self.get_lambdas;
     case FORK_JOIN: return self.fibonacci;
     case EVENT_LOOP:
     case EVENT_LOOP_POSTS: return self.run_loop;
     case LOOPS: return self.parallel_for;
+    case EVEN_LOOPS: return self.even_loop;
+    case TEAMS: return self.team;
     case STREAMS: return self.stream;
     case MAPS: return self.map;
     }

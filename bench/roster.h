@@ -6,6 +6,7 @@
 
 typedef enum pool_role {
     SUBJECT,   /* crew */
+    HELPING,   /* crew with callers_help */
     VARIANT,   /* crew, linked or called in another way */
     EARLIER,   /* crew at another commit */
     REFERENCE, /* written for this benchmark */

@@ -7,15 +7,6 @@
 
 enum { NAME_WIDTH = 14, FIGURE_WIDTH = 13, SPREAD_WIDTH = 22, ROW_WIDTH = 58 };
 
-/* printf pads by bytes, and µ takes two. A negative width aligns left. */
-static void put(FILE *out, int width, const char *text)
-{
-    int extra = 0;
-    for (const char *byte = text; *byte; byte++)
-        extra += (*byte & 0xc0) == 0x80;
-    fprintf(out, "%*s", width < 0 ? width - extra : width + extra, text);
-}
-
 static label lead_label(const row *self, const cell *subject)
 {
     return ratio_label(lead_over_peers(self, subject, self->load->ranked_by));
@@ -73,11 +64,6 @@ static void write_overview_line(FILE *out, const row *self, const cell *subject)
     put(out, FIGURE_WIDTH, peer ? median_label(peer, ranked).text : "-");
     fprintf(out, " %-*s%7s", NAME_WIDTH, peer ? pool_label(peer).text : "",
             lead_label(self, subject).text);
-    const cell *earlier = cell_in_role(self, EARLIER);
-    if (earlier) {
-        fprintf(out, "   earlier: %s, %s", median_label(earlier, ranked).text,
-                ratio_label(lead_over(earlier, subject, ranked)).text);
-    }
     fputc('\n', out);
 }
 

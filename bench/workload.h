@@ -18,7 +18,10 @@ typedef enum metric {
     GIVEN_BACK,
     SLOWDOWN,
     QUEUE_MEMORY,
+    KEY_MEMORY,
+    BACKLOG_FIRST,
     IDEAL_WALL,
+    OVER_IDEAL,
     CHUNKED_WALL,
     ROUNDS,
     IDEAL_ROUNDS,
@@ -30,10 +33,13 @@ typedef enum metric {
     COST_WITHOUT,
     COST_ADDED,
     COST_RATIO,
+    GAIN,
     OF_RATE,
     SHARE_RATIO,
     METRIC_COUNT
 } metric;
+
+_Static_assert(METRIC_COUNT <= 32, "also_charts has a bit for each metric");
 
 /* NaN for what was not measured. */
 typedef struct sample {
@@ -61,6 +67,7 @@ typedef enum size_kind {
     OUTSTANDING,
     LEAVES,
     PER_SECOND,
+    DATA_BYTES,
     PENDING, /* --scale shrinks these four */
     SLEEP_NS,
     SPAN_NS,
@@ -86,7 +93,6 @@ typedef struct workload {
     const char *per;      /* what times are divided by; default "job" */
     metric ranked_by;     /* default WALL */
     unsigned also_charts; /* a bit for each metric */
-    bool in_headline;     /* `--workloads headline` chooses it */
     bool in_top_chart;    /* headline.svg shows it */
     bool with_variants;   /* crew's shared library and C++ interface run it too */
 

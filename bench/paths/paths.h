@@ -14,7 +14,7 @@ enum { JOBS_PER_ROUND = 1000 };
 extern size_t jobs_run;
 
 /* A round queues its jobs while the worker is held. This lets the worker go, and returns once it
- * has run them all. So the two threads never overlap, and the count is the same in every run. */
+ * has run them all. So the two threads never overlap, and the count is steady. */
 void run_queued_jobs(crew_queue *queue);
 
 /* The rounds of lambdas.cpp. */

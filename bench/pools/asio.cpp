@@ -6,6 +6,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <unordered_map>
 
 namespace {
 
@@ -29,6 +30,14 @@ void *serial_queue() { return new strand(pool->get_executor()); }
 void post_to(void *queue, task *job)
 {
     asio::post(*static_cast<strand *>(queue), [job] { job->run(job); });
+}
+
+// The map has no lock, since one thread posts. Asio cannot tell when a strand is idle, so none is
+// ever erased.
+void post_with_key(uint64_t key, task *job)
+{
+    static std::unordered_map<uint64_t, strand> strands;
+    post_to(&strands.try_emplace(key, pool->get_executor()).first->second, job);
 }
 
 struct errands {
@@ -74,6 +83,7 @@ void describe_asio(adapter *self)
     self->post = post;
     self->serial_queue = serial_queue;
     self->post_to = post_to;
+    self->post_with_key = post_with_key;
     self->run_loop = run_loop;
     self->parallel_for = stand_in_parallel_for;
     self->stream = stand_in_stream;

@@ -1,19 +1,27 @@
 /* crew's adapter. It is compiled again for the shared library and for an earlier commit. */
 #include "adapter.h"
 #include "crew_calls.h"
+#include "crew_lambdas.h"
 #include "ledger.h"
 #include "probes/probes.h"
 
 static crew_pool *pool;
 static crew_queue *queue;
 static feature needed;
+static int threads; /* that run jobs */
 
-static void start(const pool_settings *settings)
+static void start_with(const pool_settings *settings, crew_pool_options options)
 {
-    crew_pool_options options = {.workers = settings->workers, .capacity = settings->capacity};
+    options.capacity = settings->capacity;
     check(crew_pool_create(&options, &pool));
     queue = crew_pool_queue(pool);
     needed = settings->needs;
+    threads = settings->workers;
+}
+
+static void start(const pool_settings *settings)
+{
+    start_with(settings, (crew_pool_options){.workers = settings->workers});
 }
 
 static void post_to(void *target, task *job) { check(crew_post(target, job->run, job)); }
@@ -69,6 +77,19 @@ static void *serial_queue(void)
     return serial;
 }
 
+#if HAS_CREW_1_2
+static void post_with_key(uint64_t key, task *job)
+{
+    crew_job_options options = {.key = &key, .key_size = sizeof key};
+    check(crew_submit_with(queue, run_task, job, &options, NULL));
+}
+#endif
+
+#ifndef AS_SHARED_LIBRARY
+static void post_lambdas(size_t count) { post_lambdas_to(queue, count); }
+static size_t get_lambdas(size_t count) { return get_lambdas_from(queue, count); }
+#endif
+
 static crew_result fibonacci_job(void *arg)
 {
     ledger_add(1);
@@ -86,7 +107,6 @@ static long fibonacci(int n)
     return finish(submit_call(fibonacci_job, (void *)(intptr_t)n), crew_join);
 }
 
-#if HAS_CREW_1_1
 static void both(task *first, task *second)
 {
     check(crew_both(NULL, first->run, first, second->run, second));
@@ -120,30 +140,6 @@ static void fan_out_in_group(size_t count, task *job)
     check(crew_group_wait(options.group).status);
     crew_group_release(options.group);
 }
-#else
-/* Release 1.0 splits by submitting one half as a job. */
-static void both(task *first, task *second)
-{
-    crew_future *other = submit(second);
-    first->run(first);
-    finish(other, crew_join_helping);
-}
-
-static crew_result fibonacci_of_half(void *arg)
-{
-    intptr_t n = (intptr_t)arg;
-    if (n < 2)
-        return crew_ok(arg);
-    crew_future *smaller = submit_call(fibonacci_of_half, (void *)(n - 2));
-    intptr_t larger = (intptr_t)fibonacci_of_half((void *)(n - 1)).value;
-    return crew_ok((void *)(larger + finish(smaller, crew_join_helping)));
-}
-
-static long fibonacci_by_splits(int n)
-{
-    return (intptr_t)fibonacci_of_half((void *)(intptr_t)n).value;
-}
-#endif
 
 typedef struct errand {
     crew_queue *home;
@@ -226,6 +222,17 @@ static void parallel_for(size_t count, size_t grain, range_fn fn)
     check(crew_for(queue, count, grain, run_range, &fn));
 }
 
+static void even_loop(size_t count, range_fn fn) { parallel_for(count, 0, fn); }
+
+static void run_member(int rank, int size, void *member)
+{
+    (void)rank;
+    (void)size;
+    run_task(member);
+}
+
+static void team(task *member) { check(crew_together(queue, threads, run_member, member)); }
+
 static transform_fn stream_transform;
 
 static crew_result transform_item(void *index)
@@ -276,6 +283,7 @@ void DESCRIBE_THIS_CREW(adapter *self)
                       .submit = submit,
                       .join = join,
                       .cancel = cancel,
+                      .fan_out_in_group = fan_out_in_group,
                       .serial_queue = serial_queue,
                       .post_to = post_to,
                       .fibonacci = fibonacci,
@@ -283,12 +291,33 @@ void DESCRIBE_THIS_CREW(adapter *self)
                       .fibonacci_by_splits = fibonacci_by_splits,
                       .run_loop = run_loop,
                       .parallel_for = parallel_for,
+                      .even_loop = even_loop,
+                      .team = team,
                       .stream = stream,
                       .map = map};
-#if HAS_CREW_1_1
-    self->fan_out_in_group = fan_out_in_group;
+#if HAS_CREW_1_2
+    self->post_with_key = post_with_key;
 #endif
-#ifdef WITH_PROBES
+#ifndef AS_SHARED_LIBRARY
+    self->post_lambdas = post_lambdas;
+    self->get_lambdas = get_lambdas;
     self->find_probe = find_probe;
 #endif
 }
+
+#ifdef WITH_HELPING
+/* The caller takes the place of one worker, as it does in oneTBB. It needs a permit too. */
+static void start_helping(const pool_settings *settings)
+{
+    start_with(settings,
+               (crew_pool_options){.workers = settings->workers > 1 ? settings->workers - 1 : 1,
+                                   .limit = settings->workers,
+                                   .callers_help = true});
+}
+
+void describe_crew_helping(adapter *self)
+{
+    DESCRIBE_THIS_CREW(self);
+    self->start = start_helping;
+}
+#endif

@@ -7,7 +7,7 @@ static bool uses_tasks;
 static void start(const pool_settings *settings)
 {
     omp_set_num_threads(settings->workers);
-    uses_tasks = settings->needs != LOOPS;
+    uses_tasks = settings->needs == FAN_OUT || settings->needs == SPLITS;
 }
 
 /* Tasks need a team around them, which is made once and not for each of them. */
@@ -69,6 +69,33 @@ static void parallel_for(size_t count, size_t grain, range_fn fn)
         fn(begin, count - begin < grain ? count : begin + grain);
 }
 
+/* These are the ranges that schedule(static) gives a loop over the items themselves. */
+static void even_loop(size_t count, range_fn fn)
+{
+    size_t parts = (size_t)omp_get_max_threads();
+#pragma omp parallel for schedule(static)
+    for (size_t part = 0; part < parts; part++)
+        fn(count * part / parts, count * (part + 1) / parts);
+}
+
+static void team(task *member)
+{
+#pragma omp parallel
+    member->run(member);
+}
+
+/* A thread waits for its item's turn, so it never gets as far ahead as the window allows. */
+static void stream(size_t count, size_t window, transform_fn transform, item_fn consume)
+{
+    (void)window;
+#pragma omp parallel for ordered schedule(static, 1)
+    for (size_t i = 0; i < count; i++) {
+        size_t result = transform(i);
+#pragma omp ordered
+        consume(result);
+    }
+}
+
 void describe_openmp(adapter *self)
 {
     *self = (adapter){.start = start,
@@ -76,5 +103,8 @@ void describe_openmp(adapter *self)
                       .fan_out = fan_out,
                       .both = both,
                       .fibonacci_by_splits = fibonacci_by_splits,
-                      .parallel_for = parallel_for};
+                      .parallel_for = parallel_for,
+                      .even_loop = even_loop,
+                      .team = team,
+                      .stream = stream};
 }

@@ -21,7 +21,14 @@ static void parallel_for(size_t count, size_t grain, range_fn fn)
     pthreadpool_parallelize_1d_tile_1d(pool, run_tile, &fn, count, grain ? grain : 1, 0);
 }
 
+/* One tile for each thread, which needs the fewest atomic operations. */
+static void even_loop(size_t count, range_fn fn)
+{
+    size_t threads = pthreadpool_get_threads_count(pool);
+    parallel_for(count, (count + threads - 1) / threads, fn);
+}
+
 void describe_pthreadpool(adapter *self)
 {
-    *self = (adapter){.start = start, .parallel_for = parallel_for};
+    *self = (adapter){.start = start, .parallel_for = parallel_for, .even_loop = even_loop};
 }

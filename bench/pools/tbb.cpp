@@ -1,6 +1,8 @@
 #include "adapter.h"
+#include "lambda.hpp"
 #include "ledger.h"
 
+#include <numeric>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
@@ -63,6 +65,24 @@ void fan_out(size_t count, task *job)
     group.wait();
 }
 
+void post_lambdas(size_t count)
+{
+    tbb::task_group group;
+    for (size_t i = 0; i < count; i++)
+        group.run([fn = small_lambda(i)] { fn(); });
+    group.wait();
+}
+
+size_t get_lambdas(size_t count)
+{
+    std::array<size_t, WIDEST_FAN_OUT> results;
+    tbb::task_group group;
+    for (size_t i = 0; i < count; i++)
+        group.run([fn = small_lambda(i), result = &results[i]] { *result = fn(); });
+    group.wait();
+    return std::accumulate(results.data(), results.data() + count, size_t{0});
+}
+
 long fibonacci(int n)
 {
     ledger_add(1);
@@ -93,14 +113,23 @@ long fibonacci_by_splits(int n)
     return larger + smaller;
 }
 
+using range = tbb::blocked_range<size_t>;
+
 void parallel_for(size_t count, size_t grain, range_fn fn)
 {
-    using range = tbb::blocked_range<size_t>;
     auto body = [fn](const range &part) { fn(part.begin(), part.end()); };
     if (grain == 0)
         tbb::parallel_for(range(0, count), body);
     else
         tbb::parallel_for(range(0, count, grain), body, tbb::static_partitioner());
+}
+
+// The partitioner remembers which thread had which range, so it outlives the call.
+void even_loop(size_t count, range_fn fn)
+{
+    static tbb::affinity_partitioner affinity;
+    tbb::parallel_for(
+        range(0, count), [fn](const range &part) { fn(part.begin(), part.end()); }, affinity);
 }
 
 void stream(size_t count, size_t window, transform_fn transform, item_fn consume)
@@ -129,9 +158,12 @@ void describe_tbb(adapter *self)
     self->join = join;
     self->fan_out = fan_out;
     self->fan_out_in_group = fan_out;
+    self->post_lambdas = post_lambdas;
+    self->get_lambdas = get_lambdas;
     self->fibonacci = fibonacci;
     self->both = both;
     self->fibonacci_by_splits = fibonacci_by_splits;
     self->parallel_for = parallel_for;
+    self->even_loop = even_loop;
     self->stream = stream;
 }

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { BATCH = 10000, BLOCKED_JOINS = 60, ACTIVITY_PERIOD_NS = 10 * MS };
+enum { BATCH = 10000, ACTIVITY_PERIOD_NS = 10 * MS };
 
 static void burn_and_count(void *ns)
 {
@@ -49,55 +49,6 @@ static double far_timer_cost(const trial *self, bool with)
         check(crew_submit_with(other, count_job, NULL, &timer, NULL));
     double cost = post_batches(self, crew_pool_queue(pool), false);
     destroy_and_check(pool, 0);
-    return cost;
-}
-
-static sem_t arrived;
-
-static crew_result join_gate(void *gate)
-{
-    sem_post(&arrived);
-    return crew_join(gate);
-}
-
-/* Times only the calls. Their source has settled and their queue is paused, so each ends pending.
- */
-static double time_continuations(const trial *self, crew_pool *pool)
-{
-    size_t count = scaled(self, BATCH, 1);
-    crew_queue *held = make_queue(pool, (crew_queue_options){.limit = 1});
-    crew_future *source = NULL;
-    check(crew_submit(held, count_job, NULL, &source));
-    check(crew_join(source).status);
-    crew_queue_pause(held);
-    int64_t began = wall_ns();
-    for (size_t i = 0; i < count; i++)
-        check(crew_then(source, held, count_continuation, NULL, NULL, NULL));
-    int64_t spent = wall_ns() - began;
-    crew_release(source);
-    check(crew_queue_destroy(held));
-    ledger_check(count + 1);
-    return (double)spent / (double)count;
-}
-
-/* The joins are on a job that stays pending. */
-static double blocked_joins_cost(const trial *self, bool with)
-{
-    crew_pool *pool = make_pool((crew_pool_options){.workers = self->workers});
-    crew_queue *held = make_queue(pool, (crew_queue_options){0});
-    crew_queue_pause(held);
-    crew_future *gate = NULL;
-    check(crew_submit(held, count_job, NULL, &gate));
-    sem_init(&arrived, 0, 0);
-    for (int i = 0; with && i < BLOCKED_JOINS; i++) {
-        check(crew_submit(crew_pool_queue(pool), join_gate, gate, NULL));
-        wait_for(&arrived);
-    }
-    sleep_for(MS); /* for the last worker to fall asleep */
-    double cost = time_continuations(self, pool);
-    crew_queue_resume(held);
-    destroy_and_check(pool, 1);
-    crew_release(gate);
     return cost;
 }
 
@@ -196,13 +147,56 @@ static double timing_cost(const trial *self, bool with)
     return cost_in_turns(self, (crew_pool_options){.timing = with});
 }
 
+#if HAS_CREW_1_2
+enum { POSTS_WITH_ARGUMENT = 300000 };
+
+typedef struct argument {
+    uint64_t jobs, padding[3];
+} argument;
+
+static void use_argument(void *arg) { ledger_add((size_t)((const argument *)arg)->jobs); }
+
+static void use_and_free_argument(void *arg)
+{
+    use_argument(arg);
+    free(arg);
+}
+
+static double copied_posts_cost(const trial *self, bool with)
+{
+    crew_pool *pool = make_pool((crew_pool_options){.workers = self->workers});
+    crew_queue *queue = crew_pool_queue(pool);
+    size_t count = scaled(self, POSTS_WITH_ARGUMENT, 1);
+    int64_t began = wall_ns();
+    for (size_t i = 0; i < count; i++) {
+        argument local = {1, {i, i, i}};
+        if (with) {
+            check(crew_post_copy(queue, use_argument, &local, sizeof local));
+        } else {
+            argument *block = allocate(sizeof *block);
+            *block = local;
+            check(crew_post(queue, use_and_free_argument, block));
+        }
+    }
+    check(crew_queue_wait_idle(queue));
+    int64_t spent = wall_ns() - began;
+    destroy_and_check(pool, count);
+    return (double)spent / (double)count;
+}
+
+static void copied_posts(const trial *self, sample *out)
+{
+    compare_costs(self, out, copied_posts_cost);
+    out->of[GAIN] = 1 / out->of[COST_RATIO];
+}
+#endif
+
 #define COST_PROBE(name)                                                                           \
     static void name##_probe(const trial *self, sample *out)                                       \
     {                                                                                              \
         compare_costs(self, out, name##_cost);                                                     \
     }
 
-#if HAS_CREW_1_1
 static void check_report(const crew_job_report *report, void *context)
 {
     (void)context;
@@ -242,21 +236,19 @@ static double activity_cost(const trial *self, bool with)
 
 COST_PROBE(job_end)
 COST_PROBE(activity)
-#endif
 
 COST_PROBE(far_timer)
-COST_PROBE(blocked_joins)
 COST_PROBE(timing)
 
 const probe cost_probes[] = {
     {"far-timer", far_timer_probe},
-    {"blocked-joins", blocked_joins_probe},
     {"shared-core", shared_core},
     {"shared-cores", shared_cores},
     {"timing", timing_probe},
-#if HAS_CREW_1_1
     {"job-end", job_end_probe},
     {"activity", activity_probe},
+#if HAS_CREW_1_2
+    {"copied-posts", copied_posts},
 #endif
     {0},
 };

@@ -1,4 +1,4 @@
-/* Growth in the number of jobs, queues, timers and cancels, on two workers. */
+/* Growth in the number of jobs, queues, timers, keys, retries and cancels, on two workers. */
 #include "probes.h"
 
 #include <stdlib.h>
@@ -167,7 +167,6 @@ static int64_t time_cancel_all(size_t n)
     return spent;
 }
 
-#if HAS_CREW_1_1
 static int64_t time_group_cancel(size_t n)
 {
     crew_pool *pool = paused_pool();
@@ -184,9 +183,60 @@ static int64_t time_group_cancel(size_t n)
     return spent;
 }
 
-GROWTH_PROBE(group_cancel)
+#if HAS_CREW_1_2
+static int64_t time_keys(size_t n)
+{
+    crew_pool *pool = paused_pool();
+    int64_t began = wall_ns();
+    for (size_t i = 0; i < 2 * n; i++) {
+        size_t key = i % n;
+        crew_job_options options = {.key = &key, .key_size = sizeof key};
+        check(crew_submit_with(crew_pool_queue(pool), count_job, NULL, &options, NULL));
+    }
+    crew_queue_resume(crew_pool_queue(pool));
+    check(crew_pool_wait_idle(pool));
+    int64_t spent = wall_ns() - began;
+    destroy_and_check(pool, 2 * n);
+    return spent;
+}
+
+static int64_t retries_due;
+
+static crew_result fail_once(void *index)
+{
+    ledger_add(1);
+    if (crew_attempt() > 1)
+        return crew_ok(NULL);
+    return crew_retry(1,
+                      (crew_deadline){retries_due + (int64_t)(scatter((size_t)index) * 10 * US)});
+}
+
+static void note_time(void *time) { *(int64_t *)time = crew_now().ns; }
+
+/* All N wait at once, and come due in a scattered order, as with jitter. The post behind them notes
+ * when the first attempts are over, so that the idle time after that can be left out. */
+static int64_t time_retries(size_t n)
+{
+    crew_pool *pool = make_pool((crew_pool_options){.workers = 2});
+    crew_queue *queue = crew_pool_queue(pool);
+    int64_t began = wall_ns();
+    retries_due = crew_in_ns((int64_t)n * 2 * US).ns;
+    for (size_t i = 0; i < n; i++)
+        check(crew_submit_with(queue, fail_once, (void *)i, &(crew_job_options){.attempts = 2},
+                               NULL));
+    int64_t all_waiting = 0;
+    check(crew_post(queue, note_time, &all_waiting));
+    check(crew_pool_wait_idle(pool));
+    int64_t spent = wall_ns() - began - (retries_due > all_waiting ? retries_due - all_waiting : 0);
+    destroy_and_check(pool, 2 * n);
+    return spent;
+}
+
+GROWTH_PROBE(keys)
+GROWTH_PROBE(retries)
 #endif
 
+GROWTH_PROBE(group_cancel)
 GROWTH_PROBE(jobs)
 GROWTH_PROBE(futures)
 GROWTH_PROBE(queues)
@@ -205,8 +255,10 @@ const probe job_growth_probes[] = {
     {"n-cancels", cancels},
     {"n-low-queues", low_queues},
     {"n-cancel-all", cancel_all},
-#if HAS_CREW_1_1
     {"n-group-cancel", group_cancel},
+#if HAS_CREW_1_2
+    {"n-keys", keys},
+    {"n-retries", retries},
 #endif
     {0},
 };

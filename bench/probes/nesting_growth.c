@@ -61,7 +61,6 @@ static crew_result nest_loops(void *levels)
 static int64_t time_joins(size_t n) { return time_descent(n, nest_joins); }
 static int64_t time_loops(size_t n) { return time_descent(n, nest_loops); }
 
-#if HAS_CREW_1_1
 static void do_nothing(void *unused) { (void)unused; }
 
 static void split_again(void *levels)
@@ -116,7 +115,6 @@ static int64_t time_groups(size_t n)
 
 GROWTH_PROBE(splits)
 GROWTH_PROBE(groups)
-#endif
 
 GROWTH_PROBE(joins)
 GROWTH_PROBE(loops)
@@ -124,9 +122,7 @@ GROWTH_PROBE(loops)
 const probe nesting_growth_probes[] = {
     {"n-nesting", joins},
     {"n-loop-nesting", loops},
-#if HAS_CREW_1_1
     {"n-split-nesting", splits},
     {"n-group-nesting", groups},
-#endif
     {0},
 };

@@ -1,7 +1,6 @@
-/* How closely timeouts, rates and shares are kept. */
+/* How closely timeouts, rates and shares are kept, and how well nested joins use the workers. */
 #include "probes.h"
 
-#if HAS_CREW_1_1
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -123,15 +122,51 @@ static void long_jobs_on_3(const trial *self, sample *out)
 {
     divide_time(self, out, SHORT_JOB_NS, LONG_JOB_NS);
 }
+
+/* Release 1.1 refuses most of these joins. */
+#if HAS_CREW_1_2
+enum { REQUESTS = 200, PARTS = 3, PART_NS = 2 * MS };
+
+static crew_result sleep_and_count(void *unused)
+{
+    sleep_for(PART_NS);
+    return count_job(unused);
+}
+
+static void serve_request(void *queue)
+{
+    crew_future *parts[PARTS];
+    for (int i = 0; i < PARTS; i++)
+        check(crew_submit(queue, sleep_and_count, NULL, &parts[i]));
+    for (int i = 0; i < PARTS; i++)
+        join_and_release(parts[i]);
+}
+
+/* The ideal takes a sleep at its stated length, so the system's late wake-ups count against crew.
+ */
+static void nested_joins(const trial *self, sample *out)
+{
+    size_t requests = scaled(self, REQUESTS, (size_t)self->workers);
+    crew_pool *pool = make_pool((crew_pool_options){.workers = self->workers});
+    timing start = timing_start();
+    for (size_t i = 0; i < requests; i++)
+        check(crew_post(crew_pool_queue(pool), serve_request, crew_pool_queue(pool)));
+    check(crew_pool_wait_idle(pool));
+    record_times(out, timing_since(start), 1);
+    destroy_and_check(pool, requests * PARTS);
+    out->of[IDEAL_WALL] = ceil((double)requests * PARTS / self->workers) * PART_NS;
+    out->of[OVER_IDEAL] = out->of[WALL] / out->of[IDEAL_WALL];
+}
 #endif
 
 const probe policy_probes[] = {
-#if HAS_CREW_1_1
     {"timeouts", timeouts},
     {"rate", rate},
     {"shares", equal_jobs},
     {"shares-long-1", long_jobs_on_1},
     {"shares-long-3", long_jobs_on_3},
+#if HAS_CREW_1_2
+    {"nested-joins", nested_joins},
 #endif
     {0},
 };

@@ -5,7 +5,7 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
-enum { IDLE_NS = 200 * MS, POSTS_PER_CLOCK_READ = 1000 };
+enum { POSTS_PER_CLOCK_READ = 1000 };
 
 static sem_t arrived, opened;
 
@@ -17,7 +17,7 @@ static void wait_at_gate(void *unused)
     ledger_add(1);
 }
 
-static void block_workers(const trial *self)
+void hold_workers(const trial *self)
 {
     static task blocker = {wait_at_gate};
     sem_init(&arrived, 0, 0);
@@ -28,7 +28,7 @@ static void block_workers(const trial *self)
         wait_for(&arrived);
 }
 
-static void drain(const trial *self, size_t pending)
+void drain(const trial *self, size_t pending)
 {
     for (int i = 0; i < self->workers; i++)
         sem_post(&opened);
@@ -38,7 +38,7 @@ static void drain(const trial *self, size_t pending)
 /* Stops early for a pool whose posts get slower as its queue grows. */
 void run_memory(const trial *self, sample *out)
 {
-    block_workers(self);
+    hold_workers(self);
     double before = resident_bytes();
     timing start = timing_start();
     size_t count = 0;
@@ -57,7 +57,7 @@ static timing sum(timing a, timing b) { return (timing){a.wall + b.wall, a.cpu +
 void run_pending(const trial *self, sample *out)
 {
     size_t count = (size_t)self->size;
-    block_workers(self);
+    hold_workers(self);
     double before = resident_bytes();
     timing start = timing_start();
     for (size_t i = 0; i < count; i++)
@@ -93,7 +93,7 @@ void run_cancel(const trial *self, sample *out)
 {
     size_t count = (size_t)self->size;
     void **futures = allocate_array(count, sizeof *futures);
-    block_workers(self);
+    hold_workers(self);
     timing spent = {0, 0};
     size_t cancelled = 0;
     do {

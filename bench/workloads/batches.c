@@ -1,8 +1,12 @@
-/* Parallel loops, ordered streams and maps. */
+/* Parallel loops, teams, ordered streams and maps. */
 #include "runs.h"
 
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
 enum { SHORT_ITEMS = 4096, SHORT_GRAIN = 512 };
-enum { UNEVEN_ITEMS = 4000, UNEVEN_MEAN_NS = 50 * US };
+enum { UNEVEN_ITEMS = 4000, LIGHT_ITEMS = UNEVEN_ITEMS / 10 * 9, UNEVEN_WORK_NS = 10 * MS };
 enum { WINDOW_PER_WORKER = 32, MAP_ITEMS = 100 };
 
 static _Alignas(APART) float inputs[SHORT_ITEMS], outputs[SHORT_ITEMS];
@@ -28,41 +32,88 @@ void run_short_loop(const trial *self, sample *out)
 {
     for (size_t i = 0; i < SHORT_ITEMS; i++)
         inputs[i] = (float)i;
-    time_rounds(self, out, 1, short_loop_round);
+    time_warm_rounds(self, out, short_loop_round);
     for (size_t i = 0; i < SHORT_ITEMS; i++)
         if (outputs[i] != 2 * inputs[i] + 1)
             quit(EXIT_LOST, "the loop missed item %zu", i);
 }
 
-static size_t uneven_items;
+static struct {
+    _Alignas(APART) float *floats;
+    _Alignas(APART) size_t loops_run;
+} even;
 
-/* Later items cost more on the whole, so equal shares of the range are unequal work. */
-static int64_t uneven_cost(size_t index)
+static void add_one(size_t begin, size_t end)
 {
-    return (int64_t)(4 * UNEVEN_MEAN_NS * scatter(index) * (double)index / (double)uneven_items);
+    float *items = even.floats;
+    for (size_t i = begin; i < end; i++)
+        items[i] += 1;
 }
+
+static timing even_loop_round(const trial *self, size_t count)
+{
+    even.loops_run += count;
+    timing start = timing_start();
+    for (size_t i = 0; i < count; i++)
+        self->pool->even_loop((size_t)self->size / sizeof(float), add_one);
+    return timing_since(start);
+}
+
+/* Each value counts the loops that reached it. A float can count up to 2^24. */
+void run_even_loop(const trial *self, sample *out)
+{
+    size_t bytes = (size_t)self->size;
+    even.floats = aligned_alloc(APART, bytes);
+    require(even.floats, "aligned_alloc");
+    memset(even.floats, 0, bytes);
+    time_warm_rounds(self, out, even_loop_round);
+    float expected = fminf((float)even.loops_run, 0x1p24F);
+    for (size_t i = 0; i < bytes / sizeof(float); i++)
+        if (even.floats[i] != expected)
+            quit(EXIT_LOST, "item %zu ran %.0f times in %zu loops", i, even.floats[i],
+                 even.loops_run);
+    free(even.floats);
+}
+
+static int64_t light_item_ns, heavy_item_ns;
 
 static void run_uneven_items(size_t begin, size_t end)
 {
     for (size_t i = begin; i < end; i++)
-        burn(uneven_cost(i));
+        burn(i < LIGHT_ITEMS ? light_item_ns : heavy_item_ns);
     ledger_add(end - begin);
+}
+
+static timing uneven_loop_round(const trial *self, size_t count)
+{
+    timing start = timing_start();
+    for (size_t i = 0; i < count; i++)
+        self->pool->parallel_for(UNEVEN_ITEMS, 0, run_uneven_items);
+    timing spent = timing_since(start);
+    ledger_check(count * UNEVEN_ITEMS);
+    return spent;
 }
 
 void run_uneven_loop(const trial *self, sample *out)
 {
-    uneven_items = scaled(self, UNEVEN_ITEMS, 10);
-    int64_t work = 0;
-    for (size_t i = 0; i < uneven_items; i++)
-        work += uneven_cost(i);
-    short_loop_round(self, 1); /* starts the threads */
-
-    timing start = timing_start();
-    self->pool->parallel_for(uneven_items, 0, run_uneven_items);
-    record_times(out, timing_since(start), 1);
-    ledger_check(uneven_items);
+    int64_t work = (int64_t)(UNEVEN_WORK_NS * fmin(1, self->scale));
+    light_item_ns = work / 10 / LIGHT_ITEMS;
+    heavy_item_ns = work / 10 * 9 / (UNEVEN_ITEMS - LIGHT_ITEMS);
+    time_warm_rounds(self, out, uneven_loop_round);
     record_share_of_ideal(self, out, (double)work);
 }
+
+static timing team_round(const trial *self, size_t count)
+{
+    timing start = timing_start();
+    for (size_t i = 0; i < count; i++)
+        self->pool->team(&empty_job);
+    timing spent = timing_since(start);
+    ledger_check(count * (size_t)self->workers);
+    return spent;
+}
+
+void run_team(const trial *self, sample *out) { time_warm_rounds(self, out, team_round); }
 
 static struct {
     _Alignas(APART) int64_t job_ns;
@@ -98,7 +149,7 @@ static timing stream_round(const trial *self, size_t count)
 void run_stream(const trial *self, sample *out)
 {
     stream.job_ns = self->size;
-    time_rounds(self, out, (size_t)self->workers, stream_round);
+    time_warm_rounds(self, out, stream_round);
     record_share_of_ideal(self, out, (double)self->size);
 }
 
@@ -135,24 +186,12 @@ static timing map_in_chunks(const trial *self, size_t chunk)
     return spent;
 }
 
-static void time_map(const trial *self, sample *out)
-{
-    record_times(out, map_in_chunks(self, MAP_ITEMS), 1);
-    out->of[IDEAL_WALL] = (double)ideal_schedule();
-    out->of[OF_IDEAL] = 100 * out->of[IDEAL_WALL] / out->of[WALL];
-}
-
-void run_even_map(const trial *self, sample *out)
-{
-    for (size_t i = 0; i < MAP_ITEMS; i++)
-        sleeps[i] = self->size;
-    time_map(self, out);
-}
-
 void run_uneven_map(const trial *self, sample *out)
 {
     for (size_t i = 0; i < MAP_ITEMS; i++)
         sleeps[i] = (int64_t)((double)self->size * (0.1 + 1.8 * scatter(i)));
-    time_map(self, out);
+    record_times(out, map_in_chunks(self, MAP_ITEMS), 1);
+    out->of[IDEAL_WALL] = (double)ideal_schedule();
+    out->of[OF_IDEAL] = 100 * out->of[IDEAL_WALL] / out->of[WALL];
     out->of[CHUNKED_WALL] = (double)map_in_chunks(self, MAP_LIMIT).wall;
 }

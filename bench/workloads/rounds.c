@@ -57,6 +57,13 @@ void time_rounds(const trial *self, sample *out, size_t least, round_fn round)
     }
 }
 
+void time_warm_rounds(const trial *self, sample *out, round_fn round)
+{
+    for (int64_t began = wall_ns(); wall_ns() - began < run_length(self);)
+        round(self, (size_t)self->workers);
+    time_rounds(self, out, 1, round);
+}
+
 void compare_costs(const trial *self, sample *out, cost_fn cost)
 {
     double costs[2][COST_PAIRS];
