@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-static bool stands_alone(const line *self) { return self->rivals && !*self->rivals; }
-
 static void write_heading(FILE *out, const line *first)
 {
     fprintf(out, "\n## %s\n\n", first->table);

@@ -112,7 +112,8 @@ static void measure(const row *self, cell *target, const bench_options *chosen, 
     target->outcome = outcome_of(status);
     target->samples[target->runs++] = *shared;
     if (target->outcome != FINISHED)
-        fprintf(stderr, "  %s: %s\n", target->pool->name, outcome_text(target->outcome));
+        fprintf(stderr, "%s in %s, %s: %s\n", target->pool->name, self->load->name,
+                settings_label(self).text, outcome_text(target->outcome));
     if (target->outcome == CRASHED && WIFSIGNALED(status))
         fprintf(stderr, "  %s: %s\n", target->pool->name, strsignal(WTERMSIG(status)));
 }
@@ -155,6 +156,13 @@ static double expected_ns(const plan *all, const bench_options *chosen, int pass
     return total;
 }
 
+/* One line that rewrites itself, so a log holds only the results and the failures. */
+static void show_progress(const char *text)
+{
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, "%-70s\r", text);
+}
+
 /* Every pool is measured once before any is measured again, and each pass starts with another, so
  * that a noisy moment or a warm cache favours none. */
 bool measure_all(plan *all, const bench_options *chosen)
@@ -170,9 +178,10 @@ bool measure_all(plan *all, const bench_options *chosen)
             break;
         for (size_t r = 0; r < all->row_count; r++) {
             const row *next = &all->rows[r];
-            fprintf(stderr, "[%3.0f s] pass %d/%d, row %zu/%zu: %s, %s\n",
-                    (double)(wall_ns() - began) / SECOND, pass + 1, chosen->repeats, r + 1,
-                    all->row_count, next->load->name, settings_label(next).text);
+            show_progress(format_label("[%3.0f s] pass %d, row %zu of %zu: %s",
+                                       (double)(wall_ns() - began) / SECOND, pass + 1, r + 1,
+                                       all->row_count, next->load->name)
+                              .text);
             calibrate_burn();
             for (size_t turn = 0; turn < next->cell_count; turn++) {
                 size_t column = (turn + (size_t)pass) % next->cell_count;
@@ -185,6 +194,7 @@ bool measure_all(plan *all, const bench_options *chosen)
             }
         }
     }
+    show_progress("");
     munmap(shared, sizeof *shared);
     return sound;
 }

@@ -29,7 +29,7 @@ const line target_lines[] = {
     {.workload = "stream", .size = US, .rivals = "tbb"},
     {.workload = "stream", .size = US, HELPED, .rivals = "tbb", .goal = 1.05},
     {.workload = "event-loop", .size = 1000, .rivals = "libuv", .goal = 0.8},
-    {.workload = "cold", .producers = 4, .rivals = "rayon asio tbb libuv cthreadpool", .goal = 4},
+    {.workload = "cold", .producers = 4, .goal = 4},
     {.workload = "copied-posts", ALONE, .goal = 1.5},
     {.workload = "trickle", .rivals = "earlier", .goal = 1},
     {.workload = "lambda-posts", .rivals = "tbb", .goal = 3},
@@ -73,6 +73,7 @@ const line page_lines[] = {
 
     {"keys", "Empty jobs over 100,000 keys", .workload = "keys"},
     {"keys", "1,000 keys beside one with a backlog", .workload = "busy-key"},
+    {"keys", "Memory for a key in use, beside its job's", "idle-keys", .shows = USED_KEY_MEMORY},
     {"keys", "Memory for an idle key", .workload = "idle-keys"},
     {"keys", "Empty jobs over 64 serial queues", .workload = "serial-queues"},
     {"keys", "Memory for an idle queue", "idle-queues", .shows = QUEUE_MEMORY},
@@ -103,6 +104,8 @@ bool is_subject(const line *self, const pool_entry *pool)
 {
     return strcmp(pool->name, self->subject ? self->subject : "crew") == 0;
 }
+
+bool stands_alone(const line *self) { return self->rivals && !*self->rivals; }
 
 bool is_rival(const line *self, const pool_entry *pool)
 {

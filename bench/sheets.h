@@ -26,6 +26,7 @@ typedef struct line {
 extern const line target_lines[], page_lines[];
 
 bool is_subject(const line *self, const pool_entry *pool);
+bool stands_alone(const line *self);
 bool is_rival(const line *self, const pool_entry *pool);
 
 #endif

@@ -14,16 +14,27 @@ static void put_row(FILE *out, const row *self)
     put(out, -ROW_WIDTH, format_label("%s, %s", self->load->name, settings_label(self).text).text);
 }
 
+/* Does the goal lie within what the middle halves of the runs allow? */
+static bool is_close_call(const line *self, reading found)
+{
+    summary ours = summarise(found.subject, found.shown);
+    if (!found.rival)
+        return ours.low < self->goal && self->goal < ours.high;
+    summary theirs = summarise(found.rival, found.shown);
+    double goal = metrics[found.shown].higher_is_better ? 1 / self->goal : self->goal;
+    return theirs.low < goal * ours.high && goal * ours.low < theirs.high;
+}
+
 static void write_verdict(FILE *out, const line *self, reading found)
 {
-    bool is_ratio = *self->rivals;
+    bool is_ratio = !stands_alone(self);
     bool at_least = is_ratio || metrics[found.shown].higher_is_better;
     double reached = is_ratio ? lead_over(found.rival, found.subject, found.shown)
                               : summarise(found.subject, found.shown).median;
     const char *verdict =
         (at_least ? reached >= self->goal : reached <= self->goal) ? "met" : "MISSED";
-    fprintf(out, "  %s: at %s %s", isnan(reached) ? "no figure" : verdict,
-            at_least ? "least" : "most",
+    fprintf(out, "  %s%s: at %s %s", isnan(reached) ? "no figure" : verdict,
+            !isnan(reached) && is_close_call(self, found) ? "?" : "", at_least ? "least" : "most",
             figure_label(self->goal, is_ratio ? TIMES : metrics[found.shown].unit).text);
 }
 
@@ -36,6 +47,7 @@ static void write_target(FILE *out, const line *self, const row *in, reading fou
     fprintf(out, "%8s",
             found.rival ? ratio_label(lead_over(found.rival, found.subject, found.shown)).text
                         : "");
+    fprintf(out, "%4zu runs", found.subject->runs);
     if (self->goal > 0)
         write_verdict(out, self, found);
     fputc('\n', out);
@@ -43,7 +55,9 @@ static void write_target(FILE *out, const line *self, const row *in, reading fou
 
 void write_targets(FILE *out, const plan *all)
 {
-    fputs("\nTargets. Each figure is a median, with the middle half of the runs.\n", out);
+    fputs("\nTargets. Each figure is a median, with the middle half of the runs.\n"
+          "A verdict with a ? is within that spread, so another run may differ.\n",
+          out);
     for (const line *self = target_lines; self->workload; self++) {
         for (const row *in = all->rows; in < all->rows + all->row_count; in++) {
             reading found = read_line(self, in);

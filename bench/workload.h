@@ -19,6 +19,7 @@ typedef enum metric {
     SLOWDOWN,
     QUEUE_MEMORY,
     KEY_MEMORY,
+    USED_KEY_MEMORY,
     BACKLOG_FIRST,
     IDEAL_WALL,
     OVER_IDEAL,

@@ -65,7 +65,7 @@ static void print_line(const char *name, void (*call)(size_t items), int workers
     }
     check(crew_pool_destroy(pool));
 
-    printf("| %-9s | %7d |", name, workers);
+    printf("| %-11s | %7d |", name, workers);
     double medians[2];
     for (int size = 0; size < 2; size++) {
         medians[size] = quantile(holds[size], RUNS, 0.5);
@@ -83,15 +83,15 @@ void print_lock_counts(size_t items)
         const char *name;
         void (*call)(size_t items);
     } calls[] = {
-        {"crew_both", use_both},
-        {"crew_for", use_for},
-        {"crew_map", use_map},
+        {"`crew_both`", use_both},
+        {"`crew_for`", use_for},
+        {"`crew_map`", use_map},
     };
     size_t fewer = items < 20 ? 2 : items / 10;
     printf(
         "\nHow often one call takes either lock. N is %zu items of %d ns; medians of %d runs.\n\n"
-        "| Call      | Workers | At N                 | At 10 N              | Ratio |\n"
-        "|-----------|---------|----------------------|----------------------|-------|\n",
+        "| Call        | Workers | At N                 | At 10 N              | Ratio |\n"
+        "|-------------|---------|----------------------|----------------------|-------|\n",
         fewer, ITEM_NS, RUNS);
     for (size_t i = 0; i < LENGTH(calls); i++)
         for (int workers = 2; workers <= 16; workers *= 8)

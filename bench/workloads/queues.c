@@ -67,25 +67,32 @@ void run_keys(const trial *self, sample *out)
     record_times(out, timing_since(start), count);
 }
 
+typedef struct burst_bytes {
+    double at_peak, afterwards;
+} burst_bytes;
+
 /* All the keys are in use at once. What malloc keeps after a free is not counted as the pool's. */
-static double bytes_after_burst(const trial *self, size_t jobs, size_t keys)
+static burst_bytes run_burst(const trial *self, size_t jobs, size_t keys)
 {
     hold_workers(self);
     for (size_t i = 0; i < jobs; i++)
         self->pool->post_with_key(i % keys, &empty_job);
+    malloc_trim(0);
+    double at_peak = resident_bytes();
     drain(self, jobs);
     sleep_for(IDLE_NS);
     malloc_trim(0);
-    return resident_bytes();
+    return (burst_bytes){at_peak, resident_bytes()};
 }
 
 /* The two bursts differ only in their keys. So what a pool keeps after any burst cancels out. */
 void run_idle_keys(const trial *self, sample *out)
 {
     size_t keys = scaled(self, KEYS_IN_USE, 1);
-    double with_one_key = bytes_after_burst(self, keys, 1);
-    double with_many = bytes_after_burst(self, keys, keys);
-    out->of[KEY_MEMORY] = fmax(0, with_many - with_one_key) / (double)keys;
+    burst_bytes one_key = run_burst(self, keys, 1);
+    burst_bytes many = run_burst(self, keys, keys);
+    out->of[USED_KEY_MEMORY] = fmax(0, many.at_peak - one_key.at_peak) / (double)keys;
+    out->of[KEY_MEMORY] = fmax(0, many.afterwards - one_key.afterwards) / (double)keys;
 }
 
 static struct {
