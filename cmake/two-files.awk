@@ -1,5 +1,5 @@
-# Joins the library into crew.h and crew.c in the folder $TWO_FILES. `./run two-files` calls it from
-# the top of the tree, with the licence and then each of the library's .c files as arguments.
+# Joins the library into crew.h, crew.c and crew.hpp in the folder $TWO_FILES. `./run two-files`
+# calls it from the top of the tree, with the licence and then each of the library's .c files.
 
 function exists(path,    line, status) {
     status = (getline line < path)
@@ -123,6 +123,26 @@ function scan(text, kind,    result, token, is_field) {
     return result
 }
 
+# Writes a C++ header once, with each part in the place of its #include. The parts have to stay
+# between the lines of crew.hpp that set macros aside.
+function paste_in_place(path, output,    line, status, header) {
+    if (path in pasted)
+        return
+    pasted[path] = 1
+    while ((status = (getline line < path)) > 0) {
+        header = included_by(line, path)
+        if (header ~ /\.hpp$/)
+            paste_in_place(header, output)
+        else
+            print (header ? "#include \"crew.h\"" : line) > output
+    }
+    close(path)
+    if (status < 0) {
+        print "cannot read " path > "/dev/stderr"
+        exit 1
+    }
+}
+
 function write_banner(output,    line) {
     print "/* Generated from crew's sources by `./run two-files`. Change those, not this file.\n" \
           " * Build with: cc -pthread main.c crew.c\n *" > output
@@ -136,6 +156,10 @@ BEGIN {
     header_file = ENVIRON["TWO_FILES"] "/crew.h"
     write_banner(header_file)
     paste("include/crew/crew.h", header_file)
+
+    cpp_file = ENVIRON["TWO_FILES"] "/crew.hpp"
+    write_banner(cpp_file)
+    paste_in_place("include/crew/crew.hpp", cpp_file)
 
     source_file = ENVIRON["TWO_FILES"] "/crew.c"
     write_banner(source_file)

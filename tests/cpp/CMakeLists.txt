@@ -10,9 +10,19 @@ enable_language(CXX)
 add_compile_options(-Og)
 
 add_check_program(cpp futures.cpp)
-target_sources(test_cpp PRIVATE batches.cpp groups.cpp owners.cpp)
-target_link_libraries(test_cpp PRIVATE crew)
-set_tests_properties(cpp PROPERTIES LABELS cpp)
+target_sources(test_cpp PRIVATE batches.cpp chains.cpp groups.cpp owners.cpp)
+
+add_check_program(cpp_stop_token stop_token.cpp)
+set_target_properties(test_cpp_stop_token PROPERTIES CXX_STANDARD 20)
+target_compile_options(test_cpp_stop_token PRIVATE -Wno-missing-field-initializers)
+
+add_check_program(cpp_game_engine game_engine.cpp)
+target_compile_options(test_cpp_game_engine PRIVATE -fno-exceptions -fno-rtti)
+
+foreach(name cpp cpp_stop_token cpp_game_engine)
+  target_link_libraries(test_${name} PRIVATE crew)
+  set_tests_properties(${name} PROPERTIES LABELS cpp)
+endforeach()
 
 add_executable(count_lines ${PROJECT_SOURCE_DIR}/examples/cpp/count_lines.cpp)
 target_compile_definitions(count_lines PRIVATE _FILE_OFFSET_BITS=64)

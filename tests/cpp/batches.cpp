@@ -1,4 +1,4 @@
-/* map, for and both. */
+/* map, for, both and teams. */
 #include "support.hpp"
 
 #include <numeric>
@@ -106,7 +106,7 @@ TEST(for_each_skips_what_follows_an_exception)
 TEST(a_refused_batch_throws)
 {
     crew::pool pool(1);
-    crew_pool_close(pool.native());
+    pool.close();
     assert_error(CREW_CLOSED, pool.map(numbers(3), [](int n) { return n; }));
     assert_error(CREW_CLOSED, pool.for_each(3, [](size_t) {}));
     assert_error(CREW_CLOSED, pool.both([] {}, [] {}));
@@ -143,4 +143,84 @@ TEST(both_runs_both_halves_and_prefers_the_first_exception)
     ck_assert(ran);
     assert_mishap(2, pool.both([] {}, [] { throw mishap{2}; }));
     assert_mishap(1, pool.both([] { throw mishap{1}; }, [] { throw mishap{2}; }));
+}
+
+TEST(for_each_claims_no_more_ranges_after_an_exception)
+{
+    crew::pool pool(2);
+    crew_for_options options{};
+    options.grain = 1;
+    assert_mishap(1, pool.for_each(
+                         SIZE_MAX / 2, [](size_t) { throw mishap{1}; }, options));
+}
+
+TEST(another_thread_of_for_each_stops_within_256_items_of_an_exception)
+{
+    gate first_started;
+    first_started.open();
+    size_t ran = 0;
+    crew::pool pool(2);
+    crew_for_options options{};
+    options.grain = 100000;
+    auto visit = [&](size_t i) {
+        if (i == options.grain) {
+            first_started.await_arrivals(1);
+            throw mishap{1};
+        }
+        first_started.pass();
+        while (!crew::cancel_requested())
+            std::this_thread::yield();
+        ran++;
+    };
+    assert_mishap(1, pool.for_each(2 * options.grain, visit, options));
+    ck_assert_uint_le(ran, 256);
+}
+
+TEST(a_range_that_gives_up_does_not_hide_the_exception_that_stopped_it)
+{
+    gate first_started;
+    first_started.open();
+    crew::pool pool(2);
+    crew_for_options options{};
+    options.grain = 1;
+    auto visit = [&](size_t i) {
+        if (i == 1) {
+            first_started.await_arrivals(1);
+            throw mishap{1};
+        }
+        first_started.pass();
+        crew::sleep_for(1h);
+    };
+    assert_mishap(1, pool.for_each(2, visit, options));
+}
+
+TEST(an_exception_in_a_loop_does_not_stop_the_job_that_catches_it)
+{
+    crew::pool pool(2);
+    auto job = pool.submit([&] {
+        return !pool.try_for_each(10, [](size_t) { throw mishap{1}; }) && !crew::cancel_requested();
+    });
+    ck_assert(job.get());
+}
+
+TEST(a_team_runs_together_and_an_exception_stops_its_other_members)
+{
+    gate meeting;
+    meeting.open();
+    std::atomic<int> ranks{0};
+    crew::pool pool(3);
+    pool.together(3, [&](int rank, int size) {
+        meeting.pass();
+        meeting.await_arrivals(size);
+        ranks += 1 << rank;
+    });
+    ck_assert_int_eq(ranks, 7);
+    auto member = [](int rank, int) {
+        if (rank == 2)
+            throw mishap{2};
+        crew::sleep_for(1h);
+    };
+    assert_mishap(2, pool.together(3, member));
+    pool.pause();
+    assert_error(CREW_TIMEOUT, pool.together(3, member, 1ms));
 }

@@ -50,7 +50,7 @@ TEST(a_submit_after_a_failure_does_not_hide_it)
     assert_mishap(1, group.wait());
 }
 
-TEST(leaving_the_scope_cancels_the_jobs_and_waits_for_them)
+TEST(an_exception_that_leaves_the_scope_cancels_the_jobs_and_waits_for_them)
 {
     std::atomic<int> destroyed{0};
     gate started;
@@ -107,4 +107,164 @@ TEST(the_failure_of_a_c_job_is_an_error_with_its_code)
     auto failure = thrown_by<crew::error>([&] { group.wait(); }, __LINE__);
     ck_assert_int_eq(failure.status(), CREW_FAILED);
     ck_assert_int_eq(failure.code(), ENOENT);
+}
+
+TEST(a_group_left_with_no_wait_runs_every_job)
+{
+    std::atomic<int> ran{0};
+    crew::pool pool(2);
+    {
+        crew::group group;
+        for (int i = 0; i < 100; i++)
+            group.submit(
+                pool, [&] { ran++; }, crew::job_options().delay(1ms));
+    }
+    ck_assert_int_eq(ran, 100);
+}
+
+TEST(a_group_left_with_no_wait_reports_its_failure)
+{
+    unread_log unread;
+    {
+        crew::pool pool(unread.pool_options(2));
+        crew::group group;
+        group.submit(pool, [] { throw std::runtime_error("seen"); });
+    }
+    ck_assert(unread.text() == "seen");
+}
+
+TEST(a_group_made_while_an_exception_passes_still_runs_its_jobs)
+{
+    struct tidy {
+        crew::pool &pool;
+        bool &ran;
+        ~tidy() noexcept(false)
+        {
+            crew::group group;
+            group.submit(
+                pool, [this] { ran = true; }, crew::job_options().delay(1ms));
+        }
+    };
+    bool ran = false;
+    crew::pool pool(1);
+    assert_mishap(1, tidy on_exit{pool, ran}; throw mishap{1});
+    ck_assert(ran);
+}
+
+TEST(a_group_cancels_at_its_end_only_if_its_last_wait_timed_out)
+{
+    crew::pool pool(1);
+    crew::future<void> endless, later;
+    {
+        crew::group group;
+        endless = group.submit(pool, [] { crew::sleep_for(1h); });
+        ck_assert(!group.wait_for(1ms));
+    }
+    assert_error(CREW_CANCELLED, endless.get());
+    {
+        crew::group group;
+        pool.pause();
+        group.submit(pool, [] {});
+        ck_assert(!group.wait_until(std::chrono::steady_clock::now()));
+        pool.resume();
+        group.wait();
+        later = group.submit(
+            pool, [] {}, crew::job_options().delay(1ms));
+    }
+    ck_assert(later.try_get());
+}
+
+TEST(no_job_outlives_a_group_inside_a_job_when_its_member_waits)
+{
+    for (int limit : {0, 2}) {
+        gate started;
+        started.open();
+        crew::pool pool(2);
+        pool.set_limit(limit);
+        auto parent = pool.submit([&] {
+            int local = 0;
+            {
+                crew::group group;
+                group.submit(pool, [&] {
+                    auto child = pool.submit([] { return 1; });
+                    started.pass();
+                    crew::result<int> got = child.try_get();
+                    local = got ? *got : got.status();
+                });
+                started.await_arrivals(1);
+            }
+            return local;
+        });
+        /* Under the limit the child can get no permit, and it is the member that must be told. */
+        ck_assert_int_eq(parent.get(), limit ? CREW_DEADLOCK : 1);
+    }
+}
+
+TEST(a_dropped_result_is_destroyed_before_its_group_is_idle)
+{
+    std::atomic<int> destroyed{0};
+    int late = 0;
+    crew::pool pool(2);
+    for (int round = 1; round <= 200; round++) {
+        crew::group group;
+        group.submit(pool, [&] {
+            auto slowly = [](std::atomic<int> *count) { std::this_thread::yield(), ++*count; };
+            return std::unique_ptr<std::atomic<int>, decltype(slowly)>(&destroyed, slowly);
+        });
+        group.wait();
+        late += destroyed != round;
+    }
+    ck_assert_int_eq(late, 0);
+}
+
+TEST(a_member_that_meets_a_cancelled_future_fails_and_cancels_the_rest)
+{
+    crew::pool pool(2);
+    auto cancelled = crew::promise<void>().get_future();
+    crew::group group;
+    auto sibling = group.submit(pool, [] { crew::sleep_for(1h); });
+    group.submit(pool, [&] { cancelled.get(); });
+    assert_error(CREW_CANCELLED, group.wait());
+    assert_error(CREW_CANCELLED, sibling.get());
+    ck_assert_uint_eq(pool.stats().failed, 1);
+}
+
+TEST(a_default_group_stops_with_its_job_and_one_with_empty_options_does_not)
+{
+    gate started;
+    started.open();
+    bool tidied = false;
+    crew::pool pool(2);
+    auto parent = pool.submit([&] {
+        crew::group work;
+        work.submit(pool, [&] { started.pass(), crew::sleep_for(1h); });
+        crew::result<void> ended = work.try_wait();
+        crew::group tidy(crew_group_options{});
+        tidy.submit(pool, [&] { tidied = !crew::cancel_requested(); });
+        return ended;
+    });
+    started.await_arrivals(1);
+    parent.cancel();
+    assert_error(CREW_CANCELLED, parent.get());
+    ck_assert(tidied);
+}
+
+TEST(a_group_takes_a_timeout)
+{
+    crew::pool pool(1);
+    crew::group group(1ms);
+    group.submit(pool, [] { crew::sleep_for(1h); });
+    ck_assert(group.try_wait().why().timed_out());
+}
+
+TEST(when_idle_carries_the_first_exception_beyond_the_group)
+{
+    crew::pool pool(1);
+    crew::future<void> idle;
+    {
+        crew::group group;
+        group.submit(pool, [] { throw mishap{1}; });
+        idle = group.when_idle();
+    }
+    assert_mishap(1, idle.get());
 }

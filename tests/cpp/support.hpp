@@ -29,6 +29,7 @@ struct mishap {
 #define assert_error(expected, ...)                                                                \
     ck_assert_int_eq(thrown_by<crew::error>([&] { __VA_ARGS__; }, __LINE__).status(), expected)
 
+#ifdef __cpp_exceptions
 template <class Exception, class Fn> Exception thrown_by(Fn fn, int line)
 {
     try {
@@ -39,6 +40,7 @@ template <class Exception, class Fn> Exception thrown_by(Fn fn, int line)
     ck_abort_msg("line %d threw nothing", line);
     std::terminate();
 }
+#endif
 
 /* Holds threads until it is opened. */
 class gate {
@@ -67,6 +69,33 @@ inline void occupy(crew::queue_ref queue, gate &at)
     queue.post([&at] { at.pass(); });
     at.await_arrivals(1);
 }
+
+/* Collects the messages of a pool's unread failures. Declare it before the pool. */
+class unread_log {
+public:
+    crew_pool_options pool_options(int workers)
+    {
+        crew_pool_options options{};
+        options.workers = workers;
+        options.context = this;
+        options.on_unread_failure = [](crew_result ended, void *context) {
+            auto &self = *static_cast<unread_log *>(context);
+            std::lock_guard<std::mutex> hold(self.lock_);
+            self.text_ += crew::failure_of(ended).message();
+        };
+        return options;
+    }
+
+    std::string text()
+    {
+        std::lock_guard<std::mutex> hold(lock_);
+        return text_;
+    }
+
+private:
+    std::mutex lock_;
+    std::string text_;
+};
 
 /* A move-only capture or value that counts how often it is destroyed. */
 inline auto counted(std::atomic<int> &destroyed)
