@@ -107,6 +107,42 @@ TEST_EACH(pollers_that_overlap_do_not_hold_up_the_end, ENDINGS + 1)
     venue_end(v);
 }
 
+TEST_EACH(a_timer_that_came_due_unnoticed_before_destroy_still_runs, VENUES)
+{
+    venue v = venue_begin(_i);
+    crew_deadline due = crew_in_ms(1);
+    crew_future *timer = SUBMIT(v.queue, return_arg, NULL, .start_at = due);
+    await_deadline(due);
+    venue_end(v);
+    assert_ok(finish(timer).status);
+}
+
+TEST(timers_of_other_queues_go_on_firing_during_a_detach)
+{
+    scene *s = IDLE_SCENE(.workers = 2);
+    crew_queue *ending = QUEUE(s, 0);
+    occupy(ending, &s->hold, 1);
+    assert_ok(TRY_SUBMIT(ending, note, as_pointer('x'), .start_at = in_an_hour()));
+    assert_ok(crew_queue_detach(ending));
+    assert_ok(finish(SUBMIT(s->queue, note, as_pointer('a'), .start_at = crew_in_ms(1))).status);
+    scene_end(s);
+    assert_notes("a");
+}
+
+TEST(timers_fire_again_after_a_destroy_that_was_refused)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_queue *queue = QUEUE(s, 0);
+    puppet job;
+    puppet_start(&job, s->queue);
+    submit_notes(queue, "a");
+    crew_future *timer = SUBMIT(queue, note, as_pointer('b'), .start_at = crew_in_ms(5));
+    assert_status(puppet_call(&job, call_queue_destroy, queue), CREW_DEADLOCK);
+    assert_ok(finish(timer).status);
+    assert_notes("ab");
+    scene_end(s);
+}
+
 typedef struct detacher {
     crew_queue *queue;
     bool waits_for_the_group;

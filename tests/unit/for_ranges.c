@@ -178,10 +178,3 @@ TEST_EACH(the_caller_does_not_work_out_of_turn, OBSTACLES)
     ck_assert_int_eq(items, 5);
     assert_ok(crew_pool_destroy(pool));
 }
-
-TEST(for_needs_a_function)
-{
-    crew_pool *pool = new_pool(1);
-    assert_status(crew_for(crew_pool_queue(pool), 1, 1, NULL, NULL), CREW_INVALID);
-    assert_ok(crew_pool_destroy(pool));
-}

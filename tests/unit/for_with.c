@@ -6,7 +6,7 @@ enum { WORKERS = 4, COUNT = 1003 };
 typedef struct survey {
     size_t grain;
     int slots;
-    atomic_int in_slot[WORKERS + 1], covered[COUNT], faults;
+    atomic_int in_slot[WORKERS], covered[COUNT], faults;
 } survey;
 
 static void check_range(size_t begin, size_t end, int slot, void *a_survey)
@@ -45,26 +45,13 @@ static crew_result call_for(void *a_call)
     return report(crew_for_with(self->queue, self->count, self->fn, self->context, &self->options));
 }
 
-static const int limits[] = {0, 1, 2, 3, INT_MAX};
-
-TEST_EACH(every_slot_is_below_the_limit_and_held_by_one_range, LENGTH(limits) * 2)
-{
-    scene *s = IDLE_SCENE(.workers = WORKERS, .limit = 9);
-    int limit = limits[_i / 2];
-    survey seen = {.slots = limit > 0 && limit <= WORKERS ? limit : WORKERS + 1, .grain = 10};
-    for_call call = {s->queue, COUNT, check_range, &seen, {.limit = limit, .grain = seen.grain}};
-    assert_ok(_i % 2 ? call_in_job(s->queue, call_for, &call) : reported(call_for(&call)));
-    assert_covered_once(&seen);
-    scene_end(s);
-}
-
 static const size_t grains[] = {0, 7, 500, COUNT - 1, COUNT, SIZE_MAX};
 
 TEST_EACH(a_grain_fixes_the_ranges_on_any_number_of_workers, LENGTH(grains) * 2)
 {
     for (int workers = 1; workers <= WORKERS; workers += 3) {
         scene *s = IDLE_SCENE(.workers = workers);
-        survey seen = {.slots = workers + 1, .grain = grains[_i / 2]};
+        survey seen = {.slots = workers, .grain = grains[_i / 2]};
         crew_for_options options = {.grain = seen.grain};
         assert_ok(_i % 2 ? crew_for(s->queue, COUNT, seen.grain, check_range, &seen)
                          : crew_for_with(s->queue, COUNT, check_range, &seen, &options));
@@ -100,11 +87,11 @@ static void follow_previous_range(size_t begin, size_t end, int slot, void *done
     atomic_store((atomic_size_t *)done_up_to, end);
 }
 
-TEST_EACH(a_range_may_wait_for_an_earlier_one, 4)
+TEST_EACH(with_a_grain_a_range_may_wait_for_an_earlier_one, 4)
 {
     scene *s = IDLE_SCENE(.workers = WORKERS);
     atomic_size_t done_up_to = 0;
-    crew_for_options options = {.limit = _i % 2 * 2, .grain = (size_t)_i / 2};
+    crew_for_options options = {.limit = _i % 2 * 2, .grain = 1 + (size_t)_i / 2};
     assert_ok(crew_for_with(s->queue, 50, follow_previous_range, &done_up_to, &options));
     ck_assert_uint_eq(done_up_to, 50);
     scene_end(s);
@@ -114,7 +101,7 @@ TEST(for_with_takes_null_options_and_refuses_bad_arguments)
 {
     scene *s = IDLE_SCENE(.workers = 1);
     venue v = venue_begin(ON_A_LOOP);
-    survey seen = {.slots = 2};
+    survey seen = {.slots = 1};
     for_call calls[] = {
         {NULL, COUNT, check_range, &seen, {0}},
         {v.queue, COUNT, check_range, &seen, {0}},

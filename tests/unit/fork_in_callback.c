@@ -1,15 +1,18 @@
-/* A callback that forks, and returns in the child. */
-#include "batches.h"
+/* A callback that forks and returns in the child, as after an exec that failed. */
+#include "nests.h"
 #include "process.h"
-#include "venue.h"
 
-static FILE *shared; /* both processes write to it */
-static pid_t child;
+static FILE *shared; /* both processes can write to it */
+static pid_t parent;
+static atomic_int child_status;
 
 static void fork_task(void *unused)
 {
     (void)unused;
-    child = fork();
+    pid_t child = fork();
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) == child)
+        child_status = status;
 }
 
 static crew_result fork_job(void *unused)
@@ -18,73 +21,96 @@ static crew_result fork_job(void *unused)
     return crew_ok(NULL);
 }
 
-static void fork_item(size_t index, void *unused)
+static void fork_on_report(crew_result result, void *unused)
 {
-    if (index == 0)
-        fork_task(unused);
+    (void)result;
+    fork_task(unused);
 }
 
-static void write_unbuffered(void *text)
+static void fail_in_child(void *unused)
 {
-    if (write(fileno(shared), text, strlen(text)) < 0)
-        abort();
+    (void)unused;
+    if (getpid() != parent)
+        _exit(EXIT_FAILURE);
 }
 
-static void open_shared(void)
+static void split_and_fork_at_the_bottom(void *depth)
 {
+    if (as_number(depth) == 0)
+        fork_task(NULL);
+    else
+        crew_both(NULL, split_and_fork_at_the_bottom, as_pointer(as_number(depth) - 1),
+                  fail_in_child, NULL);
+}
+
+static void move_nothing(void *copy, void *arg) { (void)copy, (void)arg; }
+
+enum {
+    IN_A_JOB,
+    IN_A_POST,
+    IN_A_COPIED_POST,
+    IN_FREE_ARG,
+    IN_FREE_VALUE,
+    IN_A_REPORT,
+    IN_DESTROY,
+    IN_A_DEEP_SPLIT,
+    IN_A_HELPED_JOB,
+    IN_A_LOOP,
+    IN_A_PART
+};
+
+static void fork_from(scene *s, int place)
+{
+    crew_queue *queue = s->queue;
+    switch (place) {
+    case IN_A_JOB: assert_ok(crew_submit(queue, fork_job, NULL, NULL)); break;
+    case IN_A_POST: assert_ok(crew_post(queue, fork_task, NULL)); break;
+    case IN_A_COPIED_POST: assert_ok(crew_post_copy(queue, fork_task, "", 1)); break;
+    case IN_FREE_ARG: assert_ok(TRY_SUBMIT(queue, return_arg, NULL, .free_arg = fork_task)); break;
+    case IN_FREE_VALUE: assert_ok(TRY_SUBMIT(queue, return_arg, s, .free_value = fork_task)); break;
+    case IN_A_REPORT: assert_ok(crew_submit(queue, fail_with_arg, NULL, NULL)); break;
+    case IN_DESTROY:
+        assert_ok(crew_submit_typed(queue, return_arg, NULL,
+                                    &(crew_arg_type){1, move_nothing, NULL, fork_task}, NULL, 0,
+                                    NULL));
+        break;
+    case IN_A_DEEP_SPLIT:
+        assert_ok(crew_post(queue, split_and_fork_at_the_bottom, as_pointer(8)));
+        break;
+    case IN_A_HELPED_JOB: assert_ok(call_in_job(queue, fork_job, NULL)); break;
+    case IN_A_LOOP: {
+        venue v = venue_begin(ON_A_LOOP);
+        assert_ok(crew_post(v.queue, fork_task, NULL));
+        venue_end(v);
+        break;
+    }
+    default:
+        gate_open(&s->hold);
+        assert_ok(reported(run_nest(&(nest){place - IN_A_PART, queue, fork_task, NULL})));
+    }
+}
+
+TEST_EACH(the_child_ends_with_127_flushes_nothing_and_runs_no_more_work, IN_A_PART + NEST_KINDS)
+{
+    parent = getpid();
     shared = tmpfile();
-    ck_assert_ptr_nonnull(shared);
-}
+    ck_assert(shared && fputs("once", shared) >= 0);
+    scene *s = IDLE_SCENE(.workers = 2, .callers_help = true, .on_unread_failure = fork_on_report);
+    gate second_worker = CLOSED_GATE;
+    occupy(QUEUE(s, 0), &s->hold, 1);
+    occupy(QUEUE(s, 0), _i < IN_A_PART ? &second_worker : &s->hold, 1);
+    fork_from(s, _i);
+    assert_ok(crew_post(s->queue, fail_in_child, NULL));
+    gate_open(&s->hold);
+    assert_ok(crew_queue_wait_idle(s->queue));
+    gate_open(&second_worker);
+    scene_end(s);
 
-static void assert_written(const char *expected)
-{
-    int status = 0;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == 127);
+    ck_assert(WIFEXITED(child_status));
+    ck_assert_int_eq(WEXITSTATUS(child_status), 127);
     char text[32] = "";
     rewind(shared);
     ck_assert_ptr_nonnull(fgets(text, sizeof text, shared));
-    ck_assert_str_eq(text, expected);
+    ck_assert_str_eq(text, "once");
     fclose(shared);
-}
-
-enum { IN_A_JOB, IN_A_POST, IN_FREE_ARG, IN_A_MAP, IN_A_FOR, IN_A_LOOPS_JOB, PLACES };
-
-TEST_EACH(a_child_that_returns_from_a_callback_flushes_nothing, PLACES)
-{
-    venue v = venue_begin(_i == IN_A_LOOPS_JOB ? ON_A_LOOP : ON_A_POOL);
-    batch_call batch = {_i == IN_A_MAP ? MAP : FOR, v.queue, 2, fork_item, NULL};
-    open_shared();
-    ck_assert_int_ge(fputs("once", shared), 0);
-    if (_i == IN_A_POST)
-        assert_ok(crew_post(v.queue, fork_task, NULL));
-    else if (_i == IN_FREE_ARG)
-        assert_ok(TRY_SUBMIT(v.queue, return_arg, NULL, .free_arg = fork_task));
-    else if (_i == IN_A_MAP || _i == IN_A_FOR)
-        assert_ok(crew_submit(v.queue, run_batch, &batch, NULL));
-    else
-        assert_ok(crew_submit(v.queue, fork_job, NULL, NULL));
-    venue_drain(v);
-    assert_written("once");
-    venue_end(v);
-}
-
-static crew_result fork_and_check_index(void *pool)
-{
-    fork_task(NULL);
-    if (child == 0 && crew_worker_index(pool) != -1)
-        _exit(EXIT_FAILURE);
-    return crew_ok(NULL);
-}
-
-TEST(a_child_forked_by_a_job_runs_none_of_the_parents_jobs)
-{
-    static char text[] = "once";
-    scene *s = BUSY_SCENE(.workers = 1);
-    open_shared();
-    assert_ok(crew_submit(s->queue, fork_and_check_index, s->pool, NULL));
-    assert_ok(crew_post(s->queue, write_unbuffered, text));
-    scene_drain(s);
-    assert_written(text);
-    scene_end(s);
 }

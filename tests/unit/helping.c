@@ -1,4 +1,4 @@
-/* crew_join_helping. */
+/* What crew_join_helping may do beyond a plain join. waits_in_job.c has what they share. */
 #include "scenes.h"
 
 static crew_result own_thread_id(void *unused)
@@ -106,36 +106,6 @@ TEST(helping_does_not_pass_another_queues_limit)
     scene_end(s);
 }
 
-TEST_EACH(helping_runs_neither_a_paused_nor_a_deferred_job, 2)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    puppet helper;
-    puppet_start(&helper, s->queue);
-    if (_i)
-        crew_queue_pause(s->queue);
-    crew_future *awaited =
-        SUBMIT(s->queue, return_arg, NULL, .start_at = _i ? crew_never() : in_an_hour());
-    puppet_block(&helper, call_join_helping, awaited);
-    ck_assert(crew_cancel(awaited));
-    assert_status(puppet_status(&helper), CREW_CANCELLED);
-    crew_release(awaited);
-    scene_end(s);
-}
-
-TEST(the_only_worker_can_help_a_timer_that_came_due_unnoticed)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    puppet helper;
-    puppet_start(&helper, s->queue);
-    crew_deadline due = crew_in_ms(5);
-    crew_future *timer = SUBMIT(s->queue, note, as_pointer('a'), .start_at = due);
-    await_deadline(due);
-    assert_ok(puppet_call(&helper, help_then_note, timer));
-    crew_release(timer);
-    scene_end(s);
-    assert_notes("a.");
-}
-
 TEST(helping_a_running_job_waits_for_it)
 {
     scene *s = IDLE_SCENE(.workers = 2);
@@ -148,33 +118,6 @@ TEST(helping_a_running_job_waits_for_it)
     assert_status(puppet_status(&helper), CREW_FAILED);
     crew_release(running.future);
     scene_end(s);
-}
-
-TEST(a_worker_of_another_pool_does_not_help)
-{
-    scene *s = BUSY_SCENE(.workers = 1, .limit = 2);
-    scene *other = IDLE_SCENE(.workers = 1);
-    crew_future *awaited = submit(s->queue, own_thread_id, NULL);
-    puppet stranger;
-    puppet_start(&stranger, other->queue);
-    puppet_block(&stranger, call_join_helping, awaited);
-    scene_end(s);
-    assert_ok(puppet_status(&stranger));
-    ck_assert_int_ne(as_number(finish(awaited).value), stranger.thread_id);
-    scene_end(other);
-}
-
-TEST(a_helped_job_past_its_start_by_expires)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    puppet helper;
-    puppet_start(&helper, s->queue);
-    crew_future *awaited = SUBMIT(s->queue, note, as_pointer('x'), .start_by = crew_in_ms(-1));
-    submit_notes(s->queue, "a");
-    assert_status(puppet_call(&helper, call_join_helping, awaited), CREW_EXPIRED);
-    crew_release(awaited);
-    scene_end(s);
-    assert_notes("a");
 }
 
 static crew_result help_then_check(void *future)
@@ -237,53 +180,4 @@ TEST_EACH(fork_join_recursion_finishes_within_the_limit, LENGTH(shapes))
     ck_assert_uint_eq(stats.accepted, 5167);
     ck_assert_uint_le(stats.peak_running, (uint64_t)shapes[_i].limit);
     scene_end(s);
-}
-
-/* A worker that has released a future reuses its record, and submits by a shorter way. */
-static void release_one_here(crew_queue *queue)
-{
-    crew_future *future = NULL;
-    crew_submit(queue, return_arg, NULL, &future);
-    crew_join_helping(future);
-    crew_release(future);
-}
-
-static crew_result fork_between_posts(void *queue)
-{
-    release_one_here(queue);
-    crew_future *future = NULL;
-    crew_post(queue, note_task, as_pointer('a'));
-    crew_post(queue, note_task, as_pointer('b'));
-    crew_status status = crew_submit(queue, note, as_pointer('c'), &future);
-    crew_post(queue, note_task, as_pointer('d'));
-    crew_release(future);
-    return report(status);
-}
-
-TEST(a_job_forked_on_a_reused_record_keeps_its_place_in_line)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    assert_ok(call_in_job(s->queue, fork_between_posts, s->queue));
-    scene_drain(s);
-    ck_assert_uint_eq(stats_of(s->queue).accepted, 6);
-    scene_end(s);
-    assert_notes("abcd");
-}
-
-static crew_result fork_after_close(void *queue)
-{
-    release_one_here(queue);
-    crew_queue_close(queue);
-    crew_future *future = as_pointer(1);
-    crew_status status = crew_submit(queue, note, as_pointer('x'), &future);
-    return report(future ? CREW_OK : status);
-}
-
-TEST(a_fork_on_a_reused_record_is_refused_by_a_closed_queue)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    assert_status(call_in_job(s->queue, fork_after_close, s->queue), CREW_CLOSED);
-    ck_assert_uint_eq(stats_of(s->queue).refused, 1);
-    scene_end(s);
-    assert_notes("");
 }

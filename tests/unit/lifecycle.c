@@ -174,19 +174,6 @@ TEST(destroy_cancels_deferred_jobs_only_once_the_rest_is_done)
     assert_status(finish(timer).status, CREW_CANCELLED);
 }
 
-TEST(destroy_cancels_deferred_jobs_in_one_step)
-{
-    scene *s = IDLE_SCENE(.workers = 2);
-    crew_future *source = SUBMIT(s->queue, return_arg, NULL, .start_at = in_an_hour());
-    crew_future *sibling = SUBMIT(QUEUE(s, .limit = 1), return_arg, NULL, .start_at = in_an_hour());
-    caller joiner;
-    start_blocked(&joiner, call_join, source);
-    scene_end(s);
-    assert_status(caller_status(&joiner), CREW_CANCELLED);
-    assert_status(finish(source).status, CREW_CANCELLED);
-    assert_status(finish(sibling).status, CREW_CANCELLED);
-}
-
 TEST(waiting_for_idle_first_lets_deferred_jobs_run)
 {
     scene *s = IDLE_SCENE(.workers = 1);

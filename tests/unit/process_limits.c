@@ -1,49 +1,16 @@
-/* A pool in a process that has pending signals, large thread-locals or a raised stack limit. */
+/* A pool in a process that has large thread-locals or a raised stack limit. */
 #include "scenes.h"
 
 #include <alloca.h>
-#include <signal.h>
 #include <sys/resource.h>
 
 enum { KIB = 1024, MIB = 1024 * KIB };
-
-static const int open_on_workers[] = {SIGPROF, SIGSEGV, SIGBUS, SIGFPE,
-                                      SIGILL,  SIGTRAP, SIGSYS, SIGABRT};
-
-static void block_all_signals(void)
-{
-    sigset_t all;
-    sigfillset(&all);
-    ck_assert_int_eq(pthread_sigmask(SIG_BLOCK, &all, NULL), 0);
-}
 
 static void run_on_worker(size_t stack_size, crew_job_fn fn, void *arg)
 {
     scene *s = IDLE_SCENE(.workers = 1, .stack_size = stack_size);
     assert_ok(call_in_job(s->queue, fn, arg));
     scene_end(s);
-}
-
-static void assert_still_pending_after_a_pool(int signal_number)
-{
-    run_on_worker(0, return_arg, NULL);
-    sigset_t pending;
-    ck_assert_int_eq(sigpending(&pending), 0);
-    ck_assert(sigismember(&pending, signal_number));
-}
-
-TEST_EACH(a_signal_pending_on_the_creator_stays_pending, LENGTH(open_on_workers))
-{
-    block_all_signals();
-    ck_assert_int_eq(pthread_kill(pthread_self(), open_on_workers[_i]), 0);
-    assert_still_pending_after_a_pool(open_on_workers[_i]);
-}
-
-TEST_EACH(a_signal_pending_on_the_process_stays_pending, LENGTH(open_on_workers))
-{
-    block_all_signals();
-    ck_assert_int_eq(kill(getpid(), open_on_workers[_i]), 0);
-    assert_still_pending_after_a_pool(open_on_workers[_i]);
 }
 
 static _Thread_local volatile char large_thread_local[512 * KIB];

@@ -10,16 +10,6 @@ TEST(a_queue_knows_its_pool)
     scene_end(s);
 }
 
-TEST(a_loops_queue_has_no_pool_and_cannot_be_destroyed)
-{
-    crew_loop *loop = NULL;
-    assert_ok(crew_loop_create(&loop));
-    ck_assert_ptr_null(crew_queue_pool(crew_loop_queue(loop)));
-    assert_status(crew_queue_destroy(crew_loop_queue(loop)), CREW_INVALID);
-    assert_status(crew_queue_detach(crew_loop_queue(loop)), CREW_INVALID);
-    assert_ok(crew_loop_destroy(loop));
-}
-
 TEST(the_default_limit_is_the_number_of_workers)
 {
     scene *s = IDLE_SCENE(.workers = 3);

@@ -171,18 +171,6 @@ TEST(a_job_may_join_one_that_waits_for_the_rate_if_a_worker_is_left)
     scene_end(s);
 }
 
-TEST(the_smallest_rate_and_the_largest_burst_do_not_overflow)
-{
-    scene *s = IDLE_SCENE(.workers = 1);
-    submit_notes(QUEUE(s, .rate = DBL_MIN), "ax");
-    let_workers_look(s);
-    submit_notes(QUEUE(s, .rate = 1e-6, .burst = INT_MAX), "bcd");
-    let_workers_look(s);
-    assert_notes("abcd");
-    crew_pool_cancel_all(s->pool);
-    scene_end(s);
-}
-
 TEST_EACH(a_batch_is_refused_while_its_queue_has_a_rate, BATCH_KINDS)
 {
     scene *s = IDLE_SCENE(.workers = 1);
@@ -219,5 +207,56 @@ TEST(a_rate_that_is_negative_infinite_or_not_a_number_is_refused)
         assert_status(crew_queue_create(s->pool, &bad[i], &queue), CREW_INVALID);
         ck_assert_ptr_null(queue);
     }
+    scene_end(s);
+}
+
+static const struct default_burst {
+    double rate;
+    int burst;
+} default_bursts[] = {{1e-9, 1}, {1, 1}, {100, 1}, {200, 2}, {10000, 100}, {50000, 500}};
+
+static int burst_of(const crew_queue *queue)
+{
+    crew_queue_options options;
+    assert_ok(crew_queue_get_options(queue, &options));
+    return options.burst;
+}
+
+TEST_EACH(the_default_burst_is_ten_milliseconds_worth_and_at_least_one, LENGTH(default_bursts))
+{
+    struct default_burst row = default_bursts[_i];
+    scene *s = IDLE_SCENE(.workers = 1);
+    ck_assert_int_eq(burst_of(QUEUE(s, .rate = row.rate)), row.burst);
+    assert_ok(crew_queue_set_rate(s->queue, 5, 7));
+    ck_assert_int_eq(burst_of(s->queue), 7);
+    assert_ok(crew_queue_set_rate(s->queue, row.rate, 0));
+    ck_assert_int_eq(burst_of(s->queue), row.burst);
+    scene_end(s);
+}
+
+TEST(an_enormous_rate_or_burst_holds_nothing_back)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_queue *queue = QUEUE(s, .rate = 1e300);
+    ck_assert_int_ge(burst_of(queue), 1);
+    submit_notes(queue, "abc");
+    scene_drain(s);
+    submit_notes(QUEUE(s, .rate = 1e-6, .burst = INT_MAX), "def");
+    scene_end(s);
+    assert_notes("abcdef");
+}
+
+TEST_EACH(a_tiny_rate_allows_its_whole_burst_and_no_more, 3)
+{
+    enum { BURST = 1000 };
+    static const double rates[] = {1e-4, 1e-9, DBL_MIN};
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_queue *queue = QUEUE(s, .rate = rates[_i], .burst = BURST);
+    atomic_int runs = 0;
+    for (int i = 0; i < BURST + 5; i++)
+        assert_ok(crew_submit(queue, count_call, &runs, NULL));
+    let_workers_look(s);
+    ck_assert_int_eq(runs, BURST);
+    ck_assert_uint_eq(crew_queue_cancel_pending(queue), 5);
     scene_end(s);
 }

@@ -124,3 +124,61 @@ TEST(a_negative_share_is_refused)
     ck_assert_ptr_null(queue);
     scene_end(s);
 }
+
+/* One queue works alone, in steps of a millisecond. Its last such step gives a rival a backlog. */
+enum { STEPS_ALONE = 100, A_MILLISECOND = 1000 * 1000 };
+
+typedef struct rivalry {
+    crew_queue *first, *rival;
+    int steps, rivals_steps;
+    int64_t contested_from, contested_until;
+} rivalry;
+
+static void take_rivals_step(void *a_rivalry)
+{
+    rivalry *self = a_rivalry;
+    if (self->steps > STEPS_ALONE)
+        return;
+    if (self->rivals_steps++ == 0)
+        self->contested_until = crew_now().ns;
+    await_deadline(crew_in_ms(1));
+}
+
+static crew_result take_step(size_t index, void *a_rivalry)
+{
+    (void)index;
+    rivalry *self = a_rivalry;
+    await_deadline(crew_in_ms(1));
+    if (++self->steps == STEPS_ALONE) {
+        self->contested_from = crew_now().ns;
+        for (int i = 0; i < STEPS_ALONE; i++)
+            assert_ok(crew_post(self->rival, take_rivals_step, self));
+    }
+    return crew_ok(NULL);
+}
+
+static void take_step_task(void *a_rivalry) { take_step(0, a_rivalry); }
+
+static void take_all_steps_alone(void *a_rivalry)
+{
+    for (int i = 0; i < STEPS_ALONE; i++)
+        take_step(0, a_rivalry);
+}
+
+TEST_EACH(time_that_no_other_queue_wanted_leaves_no_debt, 3)
+{
+    enum { AS_A_BATCH, AS_MANY_JOBS, AS_ONE_JOB };
+    scene *s = IDLE_SCENE(.workers = 1);
+    rivalry seen = {.first = QUEUE(s, .share = 1), .rival = QUEUE(s, .share = 1)};
+    if (_i == AS_A_BATCH)
+        assert_ok(crew_map(seen.first, STEPS_ALONE + 1, take_step, &seen, NULL, NULL).status);
+    if (_i == AS_ONE_JOB)
+        assert_ok(crew_post(seen.first, take_all_steps_alone, &seen));
+    for (int left = _i == AS_MANY_JOBS ? STEPS_ALONE + 1 : _i == AS_ONE_JOB; left > 0; left--)
+        assert_ok(crew_post(seen.first, take_step_task, &seen));
+    scene_end(s);
+    /* The first queue does owe the time for which it kept the rival waiting. */
+    int64_t owed =
+        seen.rivals_steps ? (seen.contested_until - seen.contested_from) / A_MILLISECOND : 0;
+    ck_assert_int_le(seen.rivals_steps, owed + STEPS_ALONE / 4);
+}

@@ -77,6 +77,18 @@ TEST(the_timeout_thread_blocks_what_the_workers_do_and_all_but_the_fault_signals
     scene_end(s);
 }
 
+/* That thread leaves SIGPROF open, and its starter must not open it on the way. */
+TEST(a_signal_that_is_pending_on_the_starter_of_the_timeout_thread_stays_pending)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    block_only(SIGPROF, SIGPROF);
+    ck_assert_int_eq(pthread_kill(pthread_self(), SIGPROF), 0);
+    assert_ok(TRY_SUBMIT(s->queue, return_arg, NULL, .stop_by = in_an_hour()));
+    scene_end(s);
+    sigset_t pending;
+    ck_assert(sigpending(&pending) == 0 && sigismember(&pending, SIGPROF));
+}
+
 TEST(the_timeout_thread_has_the_affinity_of_the_submit_that_starts_it)
 {
     scene *s = BUSY_SCENE(.workers = 1);

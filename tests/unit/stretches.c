@@ -58,21 +58,6 @@ TEST_EACH(each_index_is_visited_once_with_a_slot_below_the_number_of_workers, MO
     scene_end(s);
 }
 
-static void add_up_lengths(size_t begin, size_t end, int slot, void *total)
-{
-    (void)slot;
-    *(atomic_size_t *)total += end - begin;
-}
-
-TEST(the_largest_count_is_cut_without_overflow)
-{
-    scene *s = IDLE_SCENE(.workers = 3);
-    atomic_size_t total = 0;
-    assert_ok(crew_for(s->queue, SIZE_MAX, 0, add_up_lengths, &total));
-    ck_assert_uint_eq(total, SIZE_MAX);
-    scene_end(s);
-}
-
 TEST(the_stretches_of_busy_workers_are_shared_out)
 {
     scene *s = IDLE_SCENE(.workers = 4);

@@ -64,7 +64,7 @@ TEST_EACH(a_wait_with_a_deadline_runs_no_job, PLAIN_WAITS)
     assert_notes("e");
 }
 
-TEST_EACH(a_wait_runs_no_job_of_another_pool, PLAIN_WAITS)
+TEST_EACH(a_wait_runs_no_job_of_another_pool, ALL_WAITS)
 {
     scene *s = IDLE_SCENE(.workers = 1);
     scene *other = BUSY_SCENE(.workers = 1);
@@ -105,7 +105,7 @@ TEST_EACH(a_wait_keeps_to_a_pause_or_a_rate_and_runs_the_job_afterwards, ALL_WAI
     end_scene_and_errand(s, &child);
 }
 
-TEST_EACH(a_wait_does_not_run_a_job_whose_start_by_has_passed, PLAIN_WAITS)
+TEST_EACH(a_wait_does_not_run_a_job_whose_start_by_has_passed, ALL_WAITS)
 {
     scene *s = IDLE_SCENE(.workers = 1);
     puppet parent;
@@ -117,7 +117,7 @@ TEST_EACH(a_wait_does_not_run_a_job_whose_start_by_has_passed, PLAIN_WAITS)
     assert_notes("");
 }
 
-TEST_EACH(a_job_that_a_wait_runs_does_not_share_its_parents_stop, PLAIN_WAITS)
+TEST_EACH(a_job_that_a_wait_runs_does_not_share_its_parents_stop, ALL_WAITS)
 {
     scene *s = IDLE_SCENE(.workers = 1);
     puppet parent;
@@ -129,7 +129,7 @@ TEST_EACH(a_job_that_a_wait_runs_does_not_share_its_parents_stop, PLAIN_WAITS)
     end_scene_and_errand(s, &child);
 }
 
-TEST_EACH(a_job_that_a_wait_runs_has_its_own_timeout, PLAIN_WAITS)
+TEST_EACH(a_job_that_a_wait_runs_has_its_own_timeout, ALL_WAITS)
 {
     scene *s = IDLE_SCENE(.workers = 1);
     puppet parent;
