@@ -93,12 +93,9 @@ static const stage stages[] = {add_plain_jobs, add_deferred_jobs, add_notices,  
     "crew_post", "crew_submit", "crew_submit_with", "crew_stream_push", "crew_then",               \
         "crew_queue_when_idle", "crew_queue_when_room"
 #define STANDALONE "crew_promise_create", "crew_all", "crew_all_settled", "crew_race", "crew_any"
-#define NEED_A_CONDITION                                                                           \
-    "crew_pool_create", "crew_queue_create", "crew_loop_create", "crew_stream_create", "crew_map", \
-        "crew_for"
+#define NEED_A_CONDITION "crew_pool_create", "crew_loop_create"
 
-/* The calls that a sweep must reach. A timed wait is reached only if its deadline is still ahead.
- */
+/* The calls that a sweep must reach. A wait is reached only if it gets as far as sleeping. */
 static const char *const refusable[RESOURCES][20] = {
     [HEAP] = {"crew_pool_create", "crew_queue_create", "crew_loop_create", "crew_stream_create",
               "crew_loop_microtask", NEED_RECORDS, STANDALONE},

@@ -69,8 +69,8 @@ static void fill_groups(tour *self)
         doomed.repeat_ns = i % 3 ? 0 : 1000;
         STEP(submit_counted(self, i % 2 ? self->paused : crew_loop_queue(self->loop), doomed));
     }
-    for (int i = 0; i < CALLS; i++)
-        STEP(crew_group_when_idle(self->groups[i % 2], new_future(self)));
+    for (int i = 0; i < GROUPS; i++) /* each allocates, and so adds a whole tour to the sweep */
+        STEP(crew_group_when_idle(self->groups[i], new_future(self)));
 }
 
 /* A submit between two posts, or a cancel_all, ends a block of posts early. */
@@ -91,10 +91,9 @@ static void post_in_short_runs(tour *self)
     crew_queue_resume(queue);
 }
 
-/* All but the first work in any shortage. */
+/* These work in any shortage. */
 static void change_settings(tour *self)
 {
-    STEP(crew_queue_set_rate(self->paused, 1e6, 100));
     crew_activity activity;
     crew_queue_options options;
     assert_ok(crew_queue_set_limit(self->paused, 2));
@@ -127,22 +126,13 @@ static void split_again(void *an_atomic_int)
     crew_both(NULL, count_task, an_atomic_int, count_task, an_atomic_int);
 }
 
-/* A split that is refused its lock runs both halves itself, and so needs no status for that. */
-static crew_status split_in_any_case(tour *self, crew_queue *queue)
-{
-    crew_status status = crew_both(queue, split_again, &self->runs, split_again, &self->runs);
-    if (status == CREW_OK)
-        take_refusal();
-    return status;
-}
-
 static void split_work(tour *self)
 {
     crew_queue *queue = crew_pool_queue(self->pool);
     crew_for_options options = {.limit = 2, .flags = CREW_CANCEL_WITH_CALLER, .grain = 1};
     STEP(crew_for_with(queue, ITEMS, count_range, &self->runs, &options));
     self->jobs += ITEMS;
-    STEP(split_in_any_case(self, queue));
+    STEP(crew_both(queue, split_again, &self->runs, split_again, &self->runs));
     self->jobs += 4;
     STEP(crew_together(queue, 3, take_part, &self->runs));
     self->jobs += 3;

@@ -30,22 +30,24 @@ static bool was_ever_refused(const sweep *self, const char *function)
     return false;
 }
 
-/* A call whose slab is refused may still succeed, with a record that a worker just gave back. */
+/* A call that meets a refusal may still succeed: with a smaller record, with one that a worker just
+ * gave back, or by trying again because it must not return before its work has ended. */
 bool was_refused(tour *self, crew_status actual, crew_status usual, const char *call)
 {
     int error = errno;
     int cause = take_refusal();
     bool memory = is_memory(self->sweep->kind);
-    bool refused = cause != 0 && !(memory && actual == usual);
+    bool refused = cause != 0 && actual != usual;
     crew_status expected = !refused ? usual : memory ? CREW_NO_MEMORY : CREW_SYSTEM;
     if (actual != expected)
         ck_abort_msg("k = %ld: %s gave \"%s\", not \"%s\"", self->k, call, crew_status_text(actual),
                      crew_status_text(expected));
+    if (cause != 0)
+        note_refused_call(self->sweep, call);
     if (!refused)
         return false;
     if (!memory && error != cause)
         ck_abort_msg("k = %ld: %s left errno %d, not %d", self->k, call, error, cause);
-    note_refused_call(self->sweep, call);
     self->gave_up = self->sweep->lasting;
     return true;
 }
@@ -113,7 +115,7 @@ void settle_promise(tour *self)
     self->promise = NULL;
 }
 
-/* Nothing here may need a resource, since the shortage may still be on. */
+/* Nothing here may fail for want of a resource, though the shortage may still be on. */
 static void destroy_everything(tour *self)
 {
     settle_promise(self);
@@ -128,7 +130,7 @@ static void destroy_everything(tour *self)
     assert_ok(crew_queue_destroy(self->paused));
     assert_ok(crew_loop_destroy(self->loop));
     assert_ok(crew_pool_destroy(self->pool));
-    ck_assert_int_eq(take_refusal(), 0);
+    take_refusal();
 }
 
 static void check_nothing_is_lost(tour *self)

@@ -58,7 +58,7 @@ crew_pool_options pool_options(tour *self, int workers);
 
 void settle_promise(tour *self);
 
-/* Both lists end with NULL. Each function in `must_reach` has to be refused for some k. */
+/* Both lists end with NULL. Each function in `must_reach` has to meet a refusal for some k. */
 void refuse_each_request(resource kind, bool lasting, const stage *stages,
                          const char *const *must_reach);
 
