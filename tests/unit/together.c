@@ -1,4 +1,5 @@
 /* crew_together: teams whose members may wait for each other. */
+#include "batches.h"
 #include "stopping.h"
 
 enum { MOST = 8 };
@@ -247,6 +248,29 @@ TEST_EACH(of_two_jobs_that_each_need_the_other_for_a_team_one_is_refused, 2)
     crew_status of_second = puppet_call(&second, run_team, &teams[1]);
     assert_status(puppet_status(&first), of_second == CREW_OK ? CREW_DEADLOCK : CREW_OK);
     ck_assert(of_second == CREW_OK || of_second == CREW_DEADLOCK);
+    scene_end(s);
+}
+
+/* The team has had its turn and has no worker yet. The only other worker wants one of its permits.
+ */
+TEST_EACH(a_wait_for_permits_that_a_gathering_team_holds_is_no_way_out, 3)
+{
+    scene *s = IDLE_SCENE(.workers = 2);
+    crew_queue *queue = QUEUE(s, .limit = 2);
+    puppet leader, rival;
+    puppet_start(&leader, s->queue);
+    puppet_start(&rival, s->queue);
+    team pair = {.queue = queue, .size = 2};
+    puppet_block(&leader, run_team, &pair);
+    atomic_int items = 0;
+    batch_call batch = {MAP, queue, 1, count_item, &items};
+    crew_future *job = submit(queue, return_arg, NULL);
+    const crew_job_fn calls[] = {run_batch, call_join, call_join_helping};
+    puppet_tell(&rival, calls[_i], _i ? (void *)job : &batch);
+    crew_result of_rival = finish(rival.future);
+    bool rival_gave_up = of_rival.error == CREW_DEADLOCK || reported(of_rival) == CREW_DEADLOCK;
+    assert_status(puppet_status(&leader), rival_gave_up ? CREW_OK : CREW_DEADLOCK);
+    assert_ok(finish(job).status);
     scene_end(s);
 }
 
