@@ -73,7 +73,7 @@ const line page_lines[] = {
 
     {"keys", "Empty jobs over 100,000 keys", .workload = "keys"},
     {"keys", "1,000 keys beside one with a backlog", .workload = "busy-key"},
-    {"keys", "Memory for a key in use, beside its job's", "idle-keys", .shows = USED_KEY_MEMORY},
+    {"keys", "Memory for a key with one pending job", "idle-keys", .shows = USED_KEY_MEMORY},
     {"keys", "Memory for an idle key", .workload = "idle-keys"},
     {"keys", "Empty jobs over 64 serial queues", .workload = "serial-queues"},
     {"keys", "Memory for an idle queue", "idle-queues", .shows = QUEUE_MEMORY},

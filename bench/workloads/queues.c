@@ -85,13 +85,15 @@ static burst_bytes run_burst(const trial *self, size_t jobs, size_t keys)
     return (burst_bytes){at_peak, resident_bytes()};
 }
 
-/* The two bursts differ only in their keys. So what a pool keeps after any burst cancels out. */
+/* The two bursts differ only in their keys. So what a pool keeps after any burst cancels out. A key
+ * in use is counted with its one job, since a pool may keep the key inside the job. */
 void run_idle_keys(const trial *self, sample *out)
 {
     size_t keys = scaled(self, KEYS_IN_USE, 1);
+    double at_first = resident_bytes();
     burst_bytes one_key = run_burst(self, keys, 1);
     burst_bytes many = run_burst(self, keys, keys);
-    out->of[USED_KEY_MEMORY] = fmax(0, many.at_peak - one_key.at_peak) / (double)keys;
+    out->of[USED_KEY_MEMORY] = fmax(0, many.at_peak - at_first) / (double)keys;
     out->of[KEY_MEMORY] = fmax(0, many.afterwards - one_key.afterwards) / (double)keys;
 }
 

@@ -121,6 +121,7 @@ const workload workloads[] = {
      .summary = "memory for a key in use, and once its jobs have ended",
      .run = run_idle_keys,
      .needs = KEYS,
+     .per = "key",
      .ranked_by = KEY_MEMORY},
     {.name = "busy-key",
      .summary = "1,000 keys behind one with a backlog of 100,000",
