@@ -26,6 +26,9 @@ typedef struct crew_arg_type {
     /* May be NULL. It runs once, when the last handle goes, if any run of the job returned an
      * address inside the copy as its value. */
     void (*destroy)(void *copy);
+
+    /* `move` only copies some bytes and calls nothing, so crew may run it under a lock. */
+    bool is_plain;
 } crew_arg_type;
 
 /* These are crew_post, crew_submit_with and crew_then, for a job that gets such a copy. `options`

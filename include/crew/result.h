@@ -43,8 +43,8 @@ typedef enum crew_status {
  * The waits that count are joins, takes from a stream, group waits, queue waits and destroys,
  * batches, splits and teams. They count in the free_arg of a cancelled or expired job too. crew
  * follows a join or a group wait through any number of continuations, through a key's earlier jobs,
- * and through combined futures whose inputs are all in the same pool. Other cycles may hang.
- * docs/guide-waiting.md lists them.
+ * and through combined futures whose inputs are all in the same pool. Other cycles may hang,
+ * such as one through crew_group_when_idle. docs/guide-waiting.md lists them.
  *
  * A few other calls return CREW_DEADLOCK too, and their comments say when. */
 

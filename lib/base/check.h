@@ -6,9 +6,11 @@
 #include "platform/sync.h"
 
 #ifdef CREW_CHECKED
+#define IS_CHECKED true
 #define CHECK(condition, what) ((condition) ? (void)0 : crew__check_failed(what))
 #define CHECK_HELD(mutex) CHECK(sync_is_held(mutex), "a required lock is held: " #mutex)
 #else
+#define IS_CHECKED false
 #define CHECK(condition, what) ((void)(false && (condition)))
 #define CHECK_HELD(mutex) ((void)sizeof(mutex))
 #endif

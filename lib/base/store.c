@@ -230,7 +230,7 @@ static inline void take_back(store *records, record back)
     records->users--;
 }
 
-static bool unlock_unless_unused(store *records)
+static __attribute__((noinline)) bool unlock_unless_unused(store *records)
 {
     bool is_unused = records->users == 0;
     sync_unlock(&records->lock);
@@ -248,9 +248,12 @@ bool crew__store_give(store *records, record back)
 {
     sync_lock(&records->lock);
     take_back(records, back);
-    if (records->returned * 8 < records->users || records->has_sweeper || records->users == 0)
+    if (UNLIKELY(records->users == 0))
         return unlock_unless_unused(records);
-    sweep_and_unlock(records, false);
+    if (records->returned * 8 < records->users || records->has_sweeper)
+        sync_unlock(&records->lock);
+    else
+        sweep_and_unlock(records, false);
     return false;
 }
 

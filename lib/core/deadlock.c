@@ -158,7 +158,7 @@ static stall *choose_victim(engine *owner)
     stall *victim = NULL;
     for (list_node *node = owner->blocked.stalls.first; node; node = node->next) {
         const wait *waiting = stall_of(node)->wait;
-        if (stall_of(node)->is_marked && !waiting->cannot_fail &&
+        if (stall_of(node)->is_marked && !waiting->never_gives_up &&
             (!waiting->can_give_up || waiting->can_give_up(waiting))) {
             victim = stall_of(node);
             set_marked(victim, false);
@@ -168,13 +168,24 @@ static stall *choose_victim(engine *owner)
     return victim;
 }
 
+static void leave_only_stuck_marked(engine *owner)
+{
+    do
+        unmark_live_stalls(owner);
+    while (send_stuck_to_help(owner));
+}
+
+/* A timeout is a way out that spares a report. But running the job is better than letting it
+ * expire.
+ */
 static void search(engine *owner)
 {
-    for (stall *victim;;) {
-        do
-            unmark_live_stalls(owner);
-        while (send_stuck_to_help(owner));
-        victim = choose_victim(owner);
+    for (;;) {
+        leave_only_stuck_marked(owner);
+        owner->blocked.counts_on_timeouts = true;
+        leave_only_stuck_marked(owner);
+        stall *victim = choose_victim(owner);
+        owner->blocked.counts_on_timeouts = false;
         for (list_node *node = owner->blocked.stalls.first; node; node = node->next)
             set_marked(stall_of(node), true);
         if (!victim)

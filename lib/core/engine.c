@@ -38,7 +38,7 @@ void crew__return_spent(engine *owner)
     crew__store_give_all(&owner->store.records, &owner->spent);
 }
 
-void crew__spend_record(engine *owner, record spent)
+static ALWAYS_INLINE void spend_record(engine *owner, record spent)
 {
     CHECK_LOCKED(owner);
     poison(spent.start, CACHE_LINE);
@@ -47,17 +47,19 @@ void crew__spend_record(engine *owner, record spent)
         crew__return_spent(owner);
 }
 
+void crew__spend_record(engine *owner, record spent) { spend_record(owner, spent); }
+
 void crew__job_unpin(engine *owner, job *pinned)
 {
     if (future_unpin(&pinned->future))
-        crew__spend_record(owner, future_record(&pinned->future));
+        spend_record(owner, future_record(&pinned->future));
 }
 
 /* A job that never ran goes straight back to the store, since no worker may be about to sweep. */
 void crew__job_retire(engine *owner, job *unclaimed)
 {
     if (unclaimed->future.result.status >= CREW_CANCELLED ||
-        crew__future_has_last_calls(&unclaimed->future))
+        future_has_last_calls(&unclaimed->future))
         list_append(&engine_add_cleanup(owner)->unclaimed, &unclaimed->link);
     else
         crew__job_unpin(owner, unclaimed);

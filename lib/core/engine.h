@@ -88,6 +88,7 @@ typedef struct engine {
     struct {                           /* see deadlock.c */
         list stalls;                   /* the newest first */
         int frames[FRAME_CLEANUP + 1]; /* those of the marked stalls, by role */
+        bool counts_on_timeouts;       /* a job that will expire counts as one that will settle */
         unsigned ended;                /* counts the stalls that have ended */
         int64_t quiet_until;           /* no periodic search starts before this */
     } blocked;
@@ -198,6 +199,15 @@ void crew__engine_validate(const engine *owner);
 
 /* ---- Steps that every job takes ---- */
 
+/* crew__engine_unlock, with no call if there is nobody to wake and nothing to clean up. */
+static ALWAYS_INLINE void engine_unlock_quickly(engine *owner)
+{
+    if (IS_CHECKED || owner->someone_idle || owner->needs_cleanup || owner->wakeups.first)
+        crew__engine_unlock(owner);
+    else
+        sync_unlock(&owner->store.lock);
+}
+
 static inline bool timer_is_armed(const timer *which) { return which->on_due != NULL; }
 
 static inline int64_t timers_next(const heap *timers)
@@ -256,9 +266,10 @@ static inline void engine_release(engine *owner, size_t holds)
 /* Publishes the result, and drops the job's own reference. True if that was the last one. */
 static inline bool engine_publish(engine *owner, job *ended, crew_result result)
 {
+    bool has_watchers = ended->future.watchers.first;
     bool is_unclaimed =
         future_settle(&ended->future, result, &owner->cleanup.callbacks, &owner->wakeups);
-    if (!list_is_empty(&owner->cleanup.callbacks))
+    if (has_watchers && !list_is_empty(&owner->cleanup.callbacks))
         engine_add_cleanup(owner);
     return is_unclaimed;
 }

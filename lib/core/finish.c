@@ -31,12 +31,12 @@ void crew__report_end(crew_queue *queue, job *ended, void *arg, crew_result resu
     end_user_call(thread, call);
 }
 
-void crew__job_wind_up(extended_job *ended, crew_result result, const void *borrowed,
-                       list *callbacks)
+/* A failure cancels the group first, since the callbacks that follow may wait for its jobs. */
+void crew__job_wind_up(extended_job *ended, crew_result result, const void *borrowed)
 {
     crew_future *future = &ended->base.future;
     if (result.status != CREW_OK && membership_of(&ended->base))
-        crew__set_note_result(&membership_of(&ended->base)->member, result.status, callbacks);
+        crew__set_note_result(&membership_of(&ended->base)->member, result.status);
     if (ended->free_arg &&
         (!result.value || result.value != future->arg || ended->extension.copy_size > 0))
         crew__call_user(ended->free_arg, future->arg);
@@ -64,22 +64,25 @@ void crew__job_leave_set(engine *owner, job *member)
 
 /* A member leaves its set in the same step as it settles. But one whose value is about to be freed
  * stays until then, because that value may refer to what the group's owner will free next. */
-static void publish_member(engine *owner, job *ended, crew_result result)
+static inline void publish_member(engine *owner, job *ended, set_member *member, crew_result result)
 {
-    set_member *member = &membership_of(ended)->member;
     future_set *set = member->set;
     sync_lock(&set->lock);
     crew__set_unlist(member);
     bool is_unclaimed = engine_publish(owner, ended, result);
-    bool stays = is_unclaimed && crew__future_has_last_calls(&ended->future);
+    bool stays = is_unclaimed && future_has_last_calls(&ended->future);
     if (stays)
         crew__set_relist(member);
+    else if (set->size > 1 && result.status != CREW_CANCELLED)
+        set->size--;
     else
         shrink_set(owner, set, result.status);
     sync_unlock(&set->lock);
     if (stays)
         list_append(&engine_add_cleanup(owner)->staying, &ended->link);
-    else if (is_unclaimed) /* this may take the submit lock, which comes before a set's */
+    else if (is_unclaimed && result.status == CREW_OK) /* these may take the submit lock */
+        crew__job_unpin(owner, ended);
+    else if (is_unclaimed)
         crew__job_retire(owner, ended);
 }
 
@@ -94,21 +97,18 @@ static void pass_key_on(key_link *link)
         crew__job_activate(next);
 }
 
-void crew__job_settle(job *ended, crew_result result)
+void crew__settle_with_parts(job *ended, crew_result result)
 {
     engine *owner = ended->queue->engine;
-    if (state_of(ended) == JOB_RUNNING)
-        job_step(ended, JOB_RUNNING, state_after(result.status));
-    else
-        job_step(ended, JOB_DROPPED, state_after(result.status));
-    if (controls_of(ended))
+    const extended_job *parts = (extended_job *)ended;
+    if (parts->controls_at)
         crew__controls_end(controls_of(ended));
-    if (key_link_of(ended))
+    if (parts->key_link_at)
         pass_key_on(key_link_of(ended));
     if (job_has(ended, JOB_HOLDS_ROOM))
         crew__room_return(ended->queue);
-    if (membership_of(ended))
-        publish_member(owner, ended, result);
+    if (parts->membership_at)
+        publish_member(owner, ended, job_part(ended, parts->membership_at), result);
     else if (engine_publish(owner, ended, result))
         crew__job_retire(owner, ended);
 }
@@ -206,12 +206,12 @@ static void take_dropped_jobs(engine *owner, frame *holder)
 }
 
 /* Requires no lock. */
-static crew_result wind_up_dropped(job *unrun, bool has_expired, list *callbacks)
+static crew_result wind_up_dropped(job *unrun)
 {
     extended_job *extension = extension_of(unrun);
-    crew_result result = result_of(has_expired ? CREW_EXPIRED : CREW_CANCELLED);
     if (!extension)
-        return result;
+        return result_of(CREW_CANCELLED);
+    crew_result result = result_of(extension->has_expired ? CREW_EXPIRED : CREW_CANCELLED);
     engine *owner = unrun->queue->engine;
     crew_future *source = extension->extension.source;
     if (source && crew__future_unwatch(source, &extension->on_source)) {
@@ -220,7 +220,7 @@ static crew_result wind_up_dropped(job *unrun, bool has_expired, list *callbacks
         crew__job_unpin(owner, unrun);
         crew__engine_unlock(owner);
     }
-    crew__job_wind_up(extension, result, NULL, callbacks);
+    crew__job_wind_up(extension, result, NULL);
     if (owner->on_job_end) {
         crew_job_report times = {.pending_at = pending_time_of(unrun), .ended_at = crew__clock()};
         crew__report_end(unrun->queue, unrun, unrun->future.arg, result, &times);
@@ -239,15 +239,12 @@ static void settle_dropped(job *unrun, frame *holder)
                       .job = unrun,
                       .dropped = holder->dropped,
                       .role = FRAME_CLEANUP};
-    list callbacks = {0};
     frame_enter(thread, &settling);
-    crew_result result =
-        wind_up_dropped(unrun, extension_of(unrun) && extension_of(unrun)->has_expired, &callbacks);
+    crew_result result = wind_up_dropped(unrun);
     frame_leave(thread, &settling);
 
     engine_lock(owner);
-    crew__job_settle(unrun, result);
-    engine_add_callbacks(owner, &callbacks);
+    job_settle(unrun, JOB_DROPPED, result, true);
     queue_end_job_unlocking(queue);
     take_dropped_jobs(owner, holder); /* or the next unlock would recurse */
 }
@@ -266,6 +263,10 @@ void crew__unlock_after_drops(engine *owner)
     frame *holder = thread->cleanup_depth >= DEEPEST_CALLBACKS ? thread->innermost : NULL;
     while (holder && (holder->role != FRAME_CLEANUP || holder->engine != owner))
         holder = holder->outer;
+    /* A frame that settles one job shares the list of the cleanup around it, but ends sooner. */
+    for (frame *at = holder; at; at = at->outer)
+        if (at->role == FRAME_CLEANUP && at->dropped == holder->dropped)
+            holder = at;
     if (holder)
         take_dropped_jobs(owner, holder);
     crew__engine_unlock(owner);

@@ -29,17 +29,31 @@ bool crew__is_inside(const engine *owner)
     return at != NULL;
 }
 
+bool crew__runs_work_of(const engine *owner)
+{
+    const frame *at = crew__this_thread()->innermost;
+    while (at && (at->engine != owner || at->role != FRAME_WORK))
+        at = at->outer;
+    return at != NULL;
+}
+
 bool crew__queue_refuses(const crew_queue *queue)
 {
     return queue->inbox.admission == ADMITS_NONE ||
            (queue->inbox.admission == ADMITS_INSIDERS && !crew__is_inside(queue->engine));
 }
 
-bool crew__runs_member_of(uint64_t serial)
+bool crew__runs_member_of(uint64_t serial, size_t most_frames)
 {
-    for (const frame *at = crew__this_thread()->innermost; at; at = at->outer)
-        if (at->job && set_of(at->job) && set_of(at->job)->serial == serial)
+    for (const frame *at = crew__this_thread()->innermost; at && most_frames-- > 0;
+         at = at->outer) {
+        const future_set *set = at->job ? set_of(at->job) : NULL;
+        for (const stop_scope *scope = at->role == FRAME_WORK ? at->stop : NULL; scope && !set;
+             scope = scope->caller)
+            set = scope->set;
+        if (set && set->serial == serial)
             return true;
+    }
     return false;
 }
 
@@ -47,7 +61,7 @@ bool crew__runs_member_of(uint64_t serial)
 bool crew__blocks_future(crew_future *future)
 {
     if (!future->store)
-        return crew__runs_member_of(((const standalone *)future)->awaited_set);
+        return crew__runs_member_of(((const standalone *)future)->awaited_set, SIZE_MAX);
     const job *awaited = job_of_future(future);
     for (const frame *at = crew__this_thread()->innermost; at; at = at->outer)
         if (at->engine == engine_of(future) &&

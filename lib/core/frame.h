@@ -18,7 +18,8 @@ enum {
 typedef struct stop_scope {
     /* Constant while the work runs. */
     crew_queue *queue;
-    const future_set *set; /* or NULL */
+    const future_set *set;           /* or NULL */
+    const struct stop_scope *caller; /* of the work that called this batch or team, or NULL */
     uint32_t requests_before;
     int attempt;
     int64_t deadline; /* or 0 */
@@ -111,14 +112,16 @@ stop_scope *crew__calling_scope(void);
 /* The innermost engine that this thread keeps from being idle, or NULL. */
 engine *crew__innermost_engine(void);
 
-/* Does this thread keep that engine from being idle? */
+/* Does this thread keep that engine from being idle? The second leaves callbacks out. */
 bool crew__is_inside(const engine *owner);
+bool crew__runs_work_of(const engine *owner);
 
 /* Would the queue refuse new work from this thread? Requires either of the engine's locks. */
 bool crew__queue_refuses(const crew_queue *queue);
 
-/* Is this thread running, or ending, a member of the set with that serial? */
-bool crew__runs_member_of(uint64_t serial);
+/* Is this thread running, or ending, a member of the set with that serial, or a part of one? It
+ * looks at no more than that many frames. */
+bool crew__runs_member_of(uint64_t serial, size_t most_frames);
 
 /* Is it plain from the frames alone that the future can settle only after this thread moves on? */
 bool crew__blocks_future(crew_future *future);

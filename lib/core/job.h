@@ -68,6 +68,7 @@ typedef struct extended_job {
     void (*free_arg)(void *arg);
     union {
         int64_t start_by;      /* under the lock; or NEVER. A ticket leaves its queue by then */
+        bool has_expired;      /* once it is dropped. Otherwise it was cancelled */
         uint64_t queue_serial; /* of a notice */
     };
     int weight;
@@ -78,11 +79,11 @@ typedef struct extended_job {
     uint8_t key_link_at;
 
     /* Under the lock. */
+    bool is_unusual : 1; /* constant: it has a source, or rare options */
     bool is_timer : 1;
     bool awaits_source : 1;
     bool awaits_key : 1;
     bool awaits_retry : 1;
-    bool has_expired : 1;
     timer start; /* its key is start_at, and then the time at which the job became pending */
 
     callback on_source; /* while this is out, it pins the record and the engine */
@@ -190,10 +191,13 @@ static inline extended_job *extension_of(job *work)
     return job_has(work, JOB_EXTENDED) ? (extended_job *)work : NULL;
 }
 
-#define JOB_PART(work, offset)                                                                     \
-    (job_has(work, JOB_HAS_PARTS) && ((extended_job *)(work))->offset != 0                         \
-         ? (void *)((char *)(work) + (size_t)((extended_job *)(work))->offset * PART_ALIGNMENT)    \
-         : NULL)
+static inline void *job_part(job *work, uint8_t at)
+{
+    return at != 0 ? (char *)work + (size_t)at * PART_ALIGNMENT : NULL;
+}
+
+#define JOB_PART(work, at)                                                                         \
+    (job_has(work, JOB_HAS_PARTS) ? job_part(work, ((extended_job *)(work))->at) : NULL)
 
 static inline membership *membership_of(job *work) { return JOB_PART(work, membership_at); }
 static inline controls *controls_of(job *work) { return JOB_PART(work, controls_at); }

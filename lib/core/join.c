@@ -71,34 +71,44 @@ static inline crew_status await_settled(crew_future *future, crew_deadline deadl
                : await_future(future, deadline, bends_limits);
 }
 
-static inline crew_result read_after(crew_status waited, crew_future *future, bool takes_value)
-{
-    return waited == CREW_OK ? crew__future_read(future, takes_value) : result_of(waited);
-}
-
 crew_status crew_wait_settled(crew_future *future, crew_deadline deadline)
 {
     return await_settled(future, deadline, false);
 }
 
-crew_result crew_join(crew_future *future)
+static __attribute__((noinline)) crew_result
+await_and_read(crew_future *future, crew_deadline deadline, bool bends_limits, bool takes_value)
 {
-    return read_after(await_settled(future, NO_DEADLINE, false), future, false);
+    crew_status status = await_settled(future, deadline, bends_limits);
+    return status == CREW_OK ? crew__future_read(future, takes_value) : result_of(status);
 }
+
+/* A success that nobody owns, shares or has taken needs no more than a look. */
+static inline crew_result join_future(crew_future *future, crew_deadline deadline,
+                                      bool bends_limits)
+{
+    if (future_check(future) == CREW_OK && !(future->traits & FUTURE_EXTENDED) &&
+        (sync_load(&future->state) & (FUTURE_SETTLED | FUTURE_TAKEN)) == FUTURE_SETTLED &&
+        future->result.status == CREW_OK)
+        return future->result;
+    return await_and_read(future, deadline, bends_limits, false);
+}
+
+crew_result crew_join(crew_future *future) { return join_future(future, NO_DEADLINE, false); }
 
 crew_result crew_join_until(crew_future *future, crew_deadline deadline)
 {
-    return read_after(await_settled(future, deadline, false), future, false);
+    return join_future(future, deadline, false);
 }
 
 crew_result crew_join_helping(crew_future *future)
 {
-    return read_after(await_settled(future, NO_DEADLINE, true), future, false);
+    return join_future(future, NO_DEADLINE, true);
 }
 
 crew_result crew_take(crew_future *future)
 {
-    return read_after(await_settled(future, NO_DEADLINE, false), future, true);
+    return await_and_read(future, NO_DEADLINE, false, true);
 }
 
 /* ---- Hearing of a request to stop, without polling ---- */
@@ -146,7 +156,6 @@ static void end_interrupter(interrupter *hearing)
     bool is_running = !crew__stop_hook_remove(&hearing->hook) && !hearing->is_done;
     crew__engine_unlock(owner);
     hearing->until_done.deadline = NO_DEADLINE;
-    hearing->until_done.cannot_fail = true;
     if (is_running)
         crew__wait(&hearing->until_done);
 }
@@ -157,6 +166,7 @@ void crew__nest_scope(interrupter *link, stop_scope *inner, void (*on_stop)(void
     stop_scope *outer = link->scope = crew__calling_scope();
     if (!outer)
         return;
+    inner->caller = outer;
     inner->attempt = outer->attempt;
     inner->deadline = outer->deadline;
     if (!begin_interrupter(link, outer, true, on_stop, arg))
@@ -210,9 +220,7 @@ crew_status crew_sleep_until(crew_deadline deadline)
         crew__engine_unlock(owner);
     }
     end_interrupter(&hearing);
-    if (crew_cancel_requested())
-        return CREW_CANCELLED;
-    return status == CREW_SYSTEM ? status : CREW_OK;
+    return crew_cancel_requested() ? CREW_CANCELLED : CREW_OK;
 }
 
 static void call_users_interrupt(void *a_post, list *more)

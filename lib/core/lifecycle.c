@@ -12,6 +12,7 @@ static void init_queue(crew_queue *queue, engine *owner, const crew_queue_option
         .is_bounded = options->capacity > 0,
         .stamps_jobs = options->timing || owner->on_job_end,
         .inbox.room = options->capacity,
+        .is_ranked = options->priority != 0,
         .priority = options->priority,
         .permits.size = (size_t)(options->limit > 0 ? options->limit : owner->thread_count),
         .heaviest = 1,
@@ -128,11 +129,10 @@ void crew__engine_restrict(engine *owner, admission narrower)
         crew__queue_restrict(queue_in_engine(node), narrower);
 }
 
-/* A queue that is detached during its engine's destroy has no more old work than it had. */
 void crew__queue_set_detached(crew_queue *queue, bool is_detached)
 {
     engine_check_timers(queue->engine);
-    if (is_detached && !queue_is_finishing(queue))
+    if (is_detached && !queue->is_detached)
         crew__mark_old_work(queue);
     queue->is_detached = is_detached;
     crew__queue_reconsider(queue);
@@ -146,9 +146,10 @@ void crew__engine_advance(engine *owner, engine_phase phase)
     if (owner->phase >= phase)
         return;
     engine_check_timers(owner);
+    for (list_node *node = owner->queues.first; node; node = node->next)
+        crew__mark_old_work(queue_in_engine(node));
     owner->phase = (uint8_t)phase;
     for (list_node *node = owner->queues.first; node; node = node->next) {
-        crew__mark_old_work(queue_in_engine(node));
         crew__queue_reconsider(queue_in_engine(node));
         crew__stop_repeating(queue_in_engine(node));
     }
@@ -175,8 +176,7 @@ static bool can_become_idle(wait *waiting)
     return has_been_idle(waiting) || crew__queue_can_drain(((idle_wait *)waiting)->queue);
 }
 
-/* A wait for the whole engine is never made inside it. It does not fail for want of a waiter,
- * because a destroy could not go on then. */
+/* A wait for the whole engine is never made inside it. */
 crew_status crew__await_idle_unlocking(engine *owner, crew_queue *queue, crew_deadline deadline)
 {
     idle_state *state = queue ? &queue->idle : &owner->idle;
@@ -188,7 +188,6 @@ crew_status crew__await_idle_unlocking(engine *owner, crew_queue *queue, crew_de
                               .waiters = &state->waiters,
                               .is_over = has_been_idle,
                               .deadline = deadline,
-                              .cannot_fail = !queue,
                               .engine = owner,
                               .can_end = queue ? can_become_idle : NULL},
                      .queue = queue,
@@ -220,7 +219,6 @@ void crew__engine_destroy(engine *owner)
         crew__wait(&(wait){.lock = &owner->store.lock,
                            .waiters = &owner->store.unpinned,
                            .is_over = is_unpinned,
-                           .cannot_fail = true,
                            .engine = owner});
         engine_lock(owner);
     }

@@ -15,8 +15,9 @@ bool crew__will_be_dropped(job *unstarted)
     if (set_of(unstarted) && set_is_cancelled(set_of(unstarted)) &&
         owner->blocked.frames[FRAME_CLEANUP] == 0)
         return true;
-    return controls_of(unstarted) && timer_is_armed(&controls_of(unstarted)->timeout) &&
-           owner->timeouts.has_started && owner->blocked.frames[FRAME_TIMEOUTS] == 0;
+    return owner->blocked.counts_on_timeouts && controls_of(unstarted) &&
+           timer_is_armed(&controls_of(unstarted)->timeout) && owner->timeouts.has_started &&
+           owner->blocked.frames[FRAME_TIMEOUTS] == 0;
 }
 
 static bool permits_will_allow(const crew_queue *queue, int weight)
@@ -146,18 +147,24 @@ bool crew__future_can_settle(engine *owner, crew_future *future)
 }
 
 /* A member of this engine cannot move or leave while the engine is locked. So the set's lock is
- * needed only to step to the next, and no other lock is ever taken under it. */
+ * needed only to step to the next, and no other lock is ever taken under it. The walk begins with
+ * the newest, because a pending job that will get its turn answers for those ahead of it. */
 bool crew__set_can_empty(engine *owner, future_set *set)
 {
     bool is_live = true;
+    const crew_queue *served = NULL;
     sync_lock(&set->lock);
-    for (list_node *node = set->members.first; node && is_live; node = node->next) {
-        crew_future *member = member_of(node)->future;
-        if (member->store != &owner->store)
+    for (list_node *node = set->members.first ? set->members.last : NULL; node && is_live;
+         node = list_before(&set->members, node)) {
+        job *member = job_of_future(member_of(node)->future);
+        if (member->future.store != &owner->store ||
+            (state_of(member) == JOB_PENDING && member->queue == served))
             continue;
         sync_unlock(&set->lock);
-        const frame *disposer = membership_of(job_of_future(member))->disposer;
-        is_live = disposer ? !disposer->stall : can_settle(owner, member, set);
+        const frame *disposer = membership_of(member)->disposer;
+        is_live = disposer ? !disposer->stall : can_settle(owner, &member->future, set);
+        if (state_of(member) == JOB_PENDING && !crew__will_be_dropped(member))
+            served = member->queue;
         sync_lock(&set->lock);
     }
     sync_unlock(&set->lock);

@@ -103,6 +103,8 @@ bool crew__may_start_unusual(const crew_queue *queue, job *which, int lent)
            crew__permits_fit(queue, weight_of(which), lent, queue->permits.used);
 }
 
+bool crew__has_next_job(const crew_queue *queue) { return queue_next_job(queue) != NULL; }
+
 void crew__wake_permit_waiters(crew_queue *queue)
 {
     if (!queue_is_halted(queue) && semaphore_free(&queue->permits) > 0)
@@ -139,6 +141,16 @@ void crew__queue_request_review(crew_queue *queue)
     queue->is_in_review = true;
     list_append(&queue->engine->to_review, &queue->in_review);
     engine_add_cleanup(queue->engine);
+}
+
+/* One team or heavy job must not slow a queue down for good. */
+void crew__queue_ran_out(crew_queue *queue)
+{
+    if (UNLIKELY(queue->heaviest > 1) && queue->idle.deferred == 0) {
+        queue->heaviest = 1;
+        crew__queue_reconsider(queue);
+    }
+    crew__queue_request_review(queue);
 }
 
 bool crew__is_idle(engine *owner, const idle_state *state)

@@ -56,6 +56,7 @@ struct crew_queue {
     bool
         is_watched; /* the inbox is moved over as soon as `pending` empties, which it has not yet */
     bool is_ready;  /* a free worker could start something: see ready.c */
+    bool is_ranked; /* it has a priority or a share level, so it never stands in the ready line */
     bool is_plain;  /* only its limit can hold a job back, and every job weighs 1 */
     bool is_measured; /* the rate, a share or a report needs the clock at each run */
     bool is_paused;
@@ -66,7 +67,8 @@ struct crew_queue {
         unsigned epoch;
         int64_t turns_left;
         int runs_left;
-        int runs; /* in progress */
+        int runs;    /* in progress */
+        bool is_own; /* a detach found it. The engine's destroy, which came first, found none */
     } old_work;
     semaphore permits; /* its waiters are threads that would run some of its work themselves */
     idle_state idle;
@@ -146,6 +148,7 @@ typedef struct share_charge {
     double paid;
 } share_charge;
 
+/* The general form of queue_set_ready. */
 void crew__set_ready(crew_queue *queue, bool is_ready);
 
 /* Is other work ready whose priority is at least this queue's? */
@@ -181,6 +184,9 @@ void crew__queue_reconsider(crew_queue *queue);
 /* Call it before a record of that weight is listed. */
 void crew__queue_note_weight(crew_queue *queue, int weight);
 
+/* Its last hold has ended. */
+void crew__queue_ran_out(crew_queue *queue);
+
 /* Has the cleanup look at whether the queue is idle, if anyone cares. */
 void crew__queue_request_review(crew_queue *queue);
 
@@ -190,6 +196,7 @@ bool crew__is_idle(engine *owner, const idle_state *state);
 /* Would that weight fit beside `held` permits, on a thread that lends it `lent` of those? */
 bool crew__permits_fit(const crew_queue *queue, int weight, int lent, size_t held);
 bool crew__may_start_unusual(const crew_queue *queue, job *which, int lent);
+bool crew__has_next_job(const crew_queue *queue);
 void crew__wake_permit_waiters(crew_queue *queue);
 
 void crew__publish_notice(engine *owner, job *unlisted, crew_status status);
@@ -276,7 +283,7 @@ static inline void queue_release(crew_queue *queue, size_t holds)
 {
     queue->idle.active -= holds;
     if (queue->idle.active == 0)
-        crew__queue_request_review(queue);
+        crew__queue_ran_out(queue);
     engine_release(queue->engine, holds);
 }
 
@@ -349,11 +356,30 @@ static inline job *queue_next_job(const crew_queue *queue)
     return next && queue_may_start(queue, next, 0) ? next : NULL;
 }
 
+/* A queue at its limit changes this twice for each job. */
+static ALWAYS_INLINE void queue_set_ready(crew_queue *queue, bool is_ready)
+{
+    engine *owner = queue->engine;
+    if (UNLIKELY(queue->is_ranked || (is_ready && owner->share_levels.first))) {
+        crew__set_ready(queue, is_ready);
+    } else if ((queue->is_ready = is_ready)) {
+        engine_note_change(owner);
+        list_append(&owner->ready_line, &queue->in_line);
+    } else {
+        list_remove(&owner->ready_line, &queue->in_line);
+    }
+}
+
 /* Call it after any change to the answer of queue_next_job. */
 static ALWAYS_INLINE void queue_reschedule(crew_queue *queue)
 {
-    if ((queue_next_job(queue) != NULL) != queue->is_ready)
-        crew__set_ready(queue, !queue->is_ready);
+    bool is_ready = queue->is_plain ? queue->permits.used < queue->permits.size &&
+                                          (queue->pending.first || queue_front(queue))
+                                    : crew__has_next_job(queue);
+    if (is_ready && !queue->is_ready)
+        queue_set_ready(queue, true);
+    else if (!is_ready && queue->is_ready)
+        queue_set_ready(queue, false);
     if (UNLIKELY(queue->permits.waiters.first))
         crew__wake_permit_waiters(queue);
 }

@@ -34,6 +34,7 @@ static share_level *find_level(const engine *owner, int priority)
 static share_level *adopt_level(crew_queue *queue)
 {
     share_level *level = queue->share.level = find_level(queue->engine, queue->priority);
+    queue->is_ranked = queue->priority != 0 || level;
     queue->is_measured = queue->stamps_jobs || queue->rate.per_second > 0 || level;
     if (level && queue->share.level_made_at != level->made_at) {
         queue->share.level_made_at = level->made_at;
@@ -57,11 +58,6 @@ static void count_ready(share_level *level, const crew_queue *queue, int change)
     count_time(level, crew__clock());
     level->ready_count += change;
     level->ready_addresses ^= (uintptr_t)queue;
-}
-
-static bool stands_in_line(const crew_queue *queue)
-{
-    return queue->priority == 0 && !queue->share.level;
 }
 
 /* A queue that was not ready has saved up nothing meanwhile. */
@@ -88,9 +84,9 @@ void crew__set_ready(crew_queue *queue, bool is_ready)
     }
     if (UNLIKELY(queue->share.level))
         count_ready(queue->share.level, queue, is_ready ? 1 : -1);
-    if (stands_in_line(queue) && is_ready)
+    if (!queue->is_ranked && is_ready)
         list_append(&owner->ready_line, &queue->in_line);
-    else if (stands_in_line(queue))
+    else if (!queue->is_ranked)
         list_remove(&owner->ready_line, &queue->in_line);
     else if (is_ready)
         rank_queue(queue);
@@ -104,7 +100,7 @@ bool crew__has_rival(crew_queue *queue)
     const crew_queue *first = first_ready_queue(owner);
     if (owner->urgent)
         return true;
-    if (first == queue && stands_in_line(queue))
+    if (first == queue && !queue->is_ranked)
         return queue->in_line.next != NULL;
     if (first == queue) {
         crew__heap_remove(&owner->ready_ranked, &queue->in_ranked);

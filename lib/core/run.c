@@ -67,6 +67,7 @@ static ALWAYS_INLINE void open_scope(stop_scope *scope, crew_queue *queue, const
 {
     scope->queue = queue;
     scope->set = set;
+    scope->caller = NULL;
     scope->requests_before = sync_peek(&queue->stop_requests);
     scope->attempt = 1;
     scope->deadline = 0;
@@ -118,7 +119,7 @@ static ALWAYS_INLINE void enter_run(run *work, crew_queue *queue, thread_state *
 static ALWAYS_INLINE void unlock_for_run(run *work)
 {
     queue_reschedule(work->frame.queue);
-    crew__engine_unlock(work->frame.engine);
+    engine_unlock_quickly(work->frame.engine);
 }
 
 /* Users' function has returned. A job's thread is inside a user_call that encloses the run. */
@@ -243,8 +244,11 @@ static ALWAYS_INLINE post_block *block_to_go_on_with(const run *work)
     if (!block || kind_of(&block->base) != KIND_POST_BLOCK ||
         block->taken + block->stride == block->count)
         return NULL;
+    bool is_alone = owner->ready_line.first == (queue->is_ready ? &queue->in_line : NULL) &&
+                    (!queue->is_ready || !queue->in_line.next) && !owner->ready_ranked.top &&
+                    !owner->urgent;
     if ((sync_load_relaxed(&owner->signal) & SIGNAL_MAIL) || time_has_come(owner->told_timer) ||
-        (owner->turns + 1) % RUNS_PER_SWEEP == 0 || crew__has_rival(queue))
+        (owner->turns + 1) % RUNS_PER_SWEEP == 0 || (!is_alone && crew__has_rival(queue)))
         return NULL;
     return block;
 }
@@ -289,7 +293,7 @@ static ALWAYS_INLINE void run_posts(crew_queue *queue, job *holder, thread_state
         if (!block)
             break;
         next = go_on_with(&work, block, &copy);
-        crew__engine_unlock(owner);
+        engine_unlock_quickly(owner);
     }
 
     leave_run(&work);
@@ -368,24 +372,27 @@ static void defer_next_run(controls *control, const stop_scope *scope)
 /* ---- Jobs that have futures ---- */
 
 /* Requires no lock. True if the job will run again. */
-static ALWAYS_INLINE bool call_extended(extended_job *called, const stop_scope *scope,
-                                        crew_result *result, list *callbacks)
+static ALWAYS_INLINE bool call_extended(extended_job *called, const controls *control,
+                                        crew_future *source, stop_scope *scope, crew_result *result)
 {
     crew_future *future = &called->base.future;
-    crew_future *source = called->extension.source;
     crew_result input = source ? crew__future_read(source, false) : result_of(CREW_OK);
     *result =
         as_outcome(source ? future->fn.then(input, future->arg) : future->fn.job(future->arg));
     exit_if_forked(future->store->fork_count);
-    if (called->extension.copy_size > 0 && called->extension.free_value && result->value &&
+    if (result->value && called->extension.copy_size > 0 && called->extension.free_value &&
         crew__future_copy_holds(future, result->value))
         sync_or(&future->state, FUTURE_RETURNED_COPY);
+    /* A job that watches its own deadline may give up before the timeout thread wakes. */
+    if (control && result->status != CREW_OK && has_passed((crew_deadline){scope->deadline}))
+        sync_or(&scope->reasons,
+                scope->deadline == control->stop_by ? STOP_TIMED_OUT : STOP_RUN_TIMED_OUT);
     if (result->status == CREW_CANCELLED &&
         (sync_load(&scope->reasons) & (STOP_TIMED_OUT | STOP_RUN_TIMED_OUT)))
         *result = (crew_result){CREW_FAILED, CREW_TIMEOUT, result->value};
-    const controls *control = controls_of(&called->base);
     if (!control || !will_run_again(control, *result, scope)) {
-        crew__job_wind_up(called, *result, input.value, callbacks);
+        if (result->status != CREW_OK || called->free_arg || source)
+            crew__job_wind_up(called, *result, input.value);
         return false;
     }
     if (!result->value || result->value != input.value) /* that one is still the source's */
@@ -393,13 +400,24 @@ static ALWAYS_INLINE bool call_extended(extended_job *called, const stop_scope *
     return true;
 }
 
-static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent, bool is_extended)
+/* What a job has, for run_call. That is compiled for each form, so that no job pays for another's.
+ */
+typedef enum call_form {
+    CALL_BARE,
+    CALL_EXTENDED, /* but with no controls, no source and no weight */
+    CALL_ANY,
+} call_form;
+
+static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent, call_form form,
+                                   const future_set *set)
 {
     crew_queue *queue = started->queue;
     engine *owner = queue->engine;
-    controls *control = is_extended ? controls_of(started) : NULL;
+    bool is_extended = form != CALL_BARE;
+    controls *control = form == CALL_ANY ? controls_of(started) : NULL;
+    crew_future *source = form == CALL_ANY ? ((extended_job *)started)->extension.source : NULL;
     stop_scope scope;
-    open_scope(&scope, queue, is_extended ? set_of(started) : NULL, 0);
+    open_scope(&scope, queue, set, 0);
     if (control) {
         int64_t deadline = crew__controls_begin_run(control);
         scope.deadline = deadline == NEVER ? 0 : deadline;
@@ -408,7 +426,7 @@ static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent,
     run work;
     job_step(started, JOB_PENDING, JOB_RUNNING);
     count_start(queue, lent > 0);
-    enter_run(&work, queue, thread, is_extended ? weight_of(started) : 1, lent, &scope);
+    enter_run(&work, queue, thread, form == CALL_ANY ? weight_of(started) : 1, lent, &scope);
     work.borrows = lent > 0;
     if (UNLIKELY(work.started_at != 0))
         measure_job(&work, pending_time_of(started), true);
@@ -416,11 +434,10 @@ static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent,
     started->frame = &work.frame;
     unlock_for_run(&work);
 
-    list callbacks = {0};
     crew_result result;
     bool runs_again = false;
     if (is_extended)
-        runs_again = call_extended((extended_job *)started, &scope, &result, &callbacks);
+        runs_again = call_extended((extended_job *)started, control, source, &scope, &result);
     else
         result = as_outcome(started->future.fn.job(started->future.arg));
 
@@ -431,21 +448,32 @@ static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent,
     if (runs_again)
         defer_next_run(control, &scope);
     else
-        crew__job_settle(started, result);
-    engine_add_callbacks(owner, &callbacks);
+        job_settle(started, JOB_RUNNING, result, is_extended);
     queue_end_job_unlocking(queue);
 }
 
-static void run_extended(extended_job *unlisted, thread_state *thread, int lent)
+static __attribute__((noinline)) void run_or_drop(extended_job *unlisted, thread_state *thread,
+                                                  int lent)
 {
     job *base = &unlisted->base;
-    bool is_cancelled = set_of(base) && set_is_cancelled(set_of(base));
+    const future_set *set = set_of(base);
+    bool is_cancelled = set && set_is_cancelled(set);
     if (!is_cancelled && (unlisted->start_by == NEVER || unlisted->start_by >= crew__clock())) {
-        run_call(base, thread, lent, true);
+        run_call(base, thread, lent, CALL_ANY, set);
         return;
     }
     crew__job_drop(base, is_cancelled ? STOP_CANCELLED : STOP_TIMED_OUT);
     queue_reschedule(base->queue);
+}
+
+static ALWAYS_INLINE void run_extended(extended_job *unlisted, thread_state *thread, int lent)
+{
+    const membership *place = job_part(&unlisted->base, unlisted->membership_at);
+    const future_set *set = place ? place->member.set : NULL;
+    if (unlisted->is_unusual || (set && set_is_cancelled(set)))
+        run_or_drop(unlisted, thread, lent);
+    else
+        run_call(&unlisted->base, thread, lent, CALL_EXTENDED, set);
 }
 
 static ALWAYS_INLINE void run_record(job *pending, thread_state *thread, int lent)
@@ -459,7 +487,7 @@ static ALWAYS_INLINE void run_record(job *pending, thread_state *thread, int len
     if (job_has(pending, JOB_EXTENDED))
         run_extended((extended_job *)pending, thread, lent);
     else
-        run_call(pending, thread, lent, false);
+        run_call(pending, thread, lent, CALL_BARE, NULL);
 }
 
 void crew__run_here_unlocking(job *pending, thread_state *thread, int lent)
@@ -471,7 +499,7 @@ void crew__run_here_unlocking(job *pending, thread_state *thread, int lent)
 
 /* ---- Serving an engine ---- */
 
-bool crew__find_work_unlocking(engine *owner)
+static ALWAYS_INLINE bool find_work_unlocking(engine *owner)
 {
     engine_check_mail(owner);
     if (UNLIKELY(owner->told_timer != NEVER)) {
@@ -481,13 +509,15 @@ bool crew__find_work_unlocking(engine *owner)
     return engine_has_work(owner);
 }
 
+bool crew__find_work_unlocking(engine *owner) { return find_work_unlocking(owner); }
+
 static ALWAYS_INLINE void serve_queue(crew_queue *queue, thread_state *thread)
 {
     job *next = queue_front(queue);
     CHECK(next && next == queue_next_job(queue), "a ready queue has a job that may start");
     /* It rejoins behind its equals. On a share level, its charge moves it instead. */
-    if (!queue->share.level && (queue->priority != 0 || queue->in_line.next))
-        crew__set_ready(queue, false);
+    if (UNLIKELY(queue->is_ranked) ? !queue->share.level : queue->in_line.next != NULL)
+        queue_set_ready(queue, false);
     if (kind_of(next) == KIND_POST_BLOCK || kind_of(next) == KIND_POST)
         run_posts(queue, next, thread);
     else
@@ -495,15 +525,17 @@ static ALWAYS_INLINE void serve_queue(crew_queue *queue, thread_state *thread)
 }
 
 /* A busy thread sweeps too, so that a burst's memory returns even if the work never stops. */
-void crew__run_next_unlocking(engine *owner, thread_state *thread)
+void crew__run_work_unlocking(engine *owner, thread_state *thread, bool runs_all)
 {
     CHECK(thread->is_in_user_call, "an executor runs jobs inside a user_call");
-    if (UNLIKELY(owner->urgent))
-        owner->urgent->start(owner->urgent, thread);
-    else
-        serve_queue(first_ready_queue(owner), thread);
-    engine_clean_up_unlocking(owner);
-    if (++owner->turns % RUNS_PER_SWEEP == 0 &&
-        sync_load_relaxed(&owner->store.records.needs_sweep))
-        crew__sweep_unlocking(owner);
+    do {
+        if (UNLIKELY(owner->urgent))
+            owner->urgent->start(owner->urgent, thread);
+        else
+            serve_queue(first_ready_queue(owner), thread);
+        engine_clean_up_unlocking(owner);
+        if (++owner->turns % RUNS_PER_SWEEP == 0 &&
+            sync_load_relaxed(&owner->store.records.needs_sweep))
+            crew__sweep_unlocking(owner);
+    } while (runs_all && find_work_unlocking(owner));
 }

@@ -11,13 +11,21 @@
 typedef struct submission {
     future_fn fn;
     void *arg;
-    unsigned traits;                 /* its kind, and JOB_GOES_AHEAD */
-    const crew_job_options *options; /* checked; or NULL. Their `group` is not read */
+    unsigned traits; /* its kind, and JOB_GOES_AHEAD */
+
+    /* The usual options are the next five fields. This has the others, checked, or is NULL if they
+     * all have their defaults and the set has no timeout. */
+    const crew_job_options *rare;
+    crew_deadline admit_by;
+    void (*free_arg)(void *arg);
+    void (*free_value)(void *value);
     future_set *set;
+    size_t copy_size; /* of arg, if the job gets a copy */
+
     crew_future *source;        /* of a continuation */
     const sync_word *withdrawn; /* once this is set, refuse the job rather than wait for room */
-    size_t copy_size;           /* of arg, if the job gets a copy */
-    const crew_arg_type *type;  /* of that copy; NULL if its bytes are copied */
+    bool move_is_plain;
+    void (*move)(void *copy, void *arg); /* builds the copy; NULL if its bytes are copied */
 } submission;
 
 enum { LONGEST_COPY = 1 << 30 };
@@ -92,6 +100,12 @@ static inline worker *worker_of(const thread_state *thread, const engine *owner)
     return thread->worker && thread->worker->engine == owner ? thread->worker : NULL;
 }
 
+/* Is this thread one that runs the engine's jobs: a worker, or a caller that is helping? */
+static inline bool works_for(const thread_state *thread, const engine *owner)
+{
+    return worker_of(thread, owner) || (owner->callers_help && crew__runs_work_of(owner));
+}
+
 /* ---- run.c ---- */
 
 /* One piece of work on one thread: a job, some posts, or a part of a ticket's work. */
@@ -115,9 +129,9 @@ typedef struct run {
 } run;
 
 /* For the executor. The first looks at the mail and the timers, and is true if there is work. The
- * second then runs one piece of it. */
+ * second then runs one piece of it, or with `runs_all`, goes on until it finds none. */
 bool crew__find_work_unlocking(engine *owner);
-void crew__run_next_unlocking(engine *owner, thread_state *thread);
+void crew__run_work_unlocking(engine *owner, thread_state *thread, bool runs_all);
 
 /* Runs a pending job or a ticket, perhaps out of turn. It may start, and is not in the inbox. */
 void crew__run_here_unlocking(job *pending, thread_state *thread, int lent);
@@ -147,14 +161,28 @@ void crew__report_end(crew_queue *queue, job *ended, void *arg, crew_result resu
 const char *crew__label_of(job *any); /* which may be NULL */
 
 /* What an extended job does before it settles: it tells its group, and lets go of its argument and
- * its source. `borrowed` is the value that it was given. The group's reaction goes on `callbacks`.
- */
-void crew__job_wind_up(extended_job *ended, crew_result result, const void *borrowed,
-                       list *callbacks);
+ * its source. `borrowed` is the value that it was given. */
+void crew__job_wind_up(extended_job *ended, crew_result result, const void *borrowed);
+
+/* The rest of job_settle, for a job that has parts. */
+void crew__settle_with_parts(job *ended, crew_result result);
 
 /* Counts a running or dropped job as ended, passes on its room and key, and publishes its result.
  * The caller then releases its hold. */
-void crew__job_settle(job *ended, crew_result result);
+static ALWAYS_INLINE void job_settle(job *ended, job_state from, crew_result result,
+                                     bool may_have_parts)
+{
+    engine *owner = ended->queue->engine;
+    job_step(ended, from, state_after(result.status));
+    if (may_have_parts && job_has(ended, JOB_HAS_PARTS)) {
+        crew__settle_with_parts(ended, result);
+        return;
+    }
+    if (job_has(ended, JOB_HOLDS_ROOM))
+        crew__room_return(ended->queue);
+    if (engine_publish(owner, ended, result))
+        crew__job_retire(owner, ended);
+}
 
 /* Settles a dropped job that one of this thread's cleanups has not come to yet. */
 void crew__settle_dropped_unlocking(job *unrun);

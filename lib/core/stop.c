@@ -65,8 +65,8 @@ void crew__job_drop(job *unrun, uint32_t reason)
         job_step(unrun, JOB_PENDING, JOB_DROPPED);
     }
     HOLDER_OF_DROPPED(unrun) = NULL;
-    if (reason == STOP_TIMED_OUT)
-        extension_of(unrun)->has_expired = true;
+    if (extension_of(unrun))
+        extension_of(unrun)->has_expired = reason == STOP_TIMED_OUT;
     owner->drops++;
     list_append(&engine_add_cleanup(owner)->dropped, &unrun->link);
 }

@@ -56,7 +56,7 @@ static ALWAYS_INLINE void end_row_of_posts(inbox *box)
 }
 
 /* It may unlock meanwhile, to add a slab. `start` is NULL if there is no memory. */
-static record take_record(engine *owner, record_size size)
+static ALWAYS_INLINE record take_record(engine *owner, record_size size)
 {
     store *records = &owner->store.records;
     record taken = crew__store_take(records, size);
@@ -78,6 +78,14 @@ static ALWAYS_INLINE job *init_job(record taken, crew_queue *queue, unsigned tra
 }
 
 /* ---- The parts of a record ---- */
+
+/* What decides the parts. It is passed by value, so that a caller's constants fold away. */
+typedef struct shape {
+    unsigned traits;
+    size_t copy_size;
+    crew_future *source;
+    const crew_job_options *rare;
+} shape;
 
 typedef struct layout {
     size_t bytes;
@@ -102,33 +110,31 @@ _Static_assert(COPY_OFFSET + LONGEST_COPY_IN_RECORD + sizeof(membership) + sizeo
                    RECORD_PAGE * CACHE_LINE,
                "the store has a size for the largest record");
 
-static ALWAYS_INLINE layout lay_out(const crew_queue *queue, const submission *request)
+static ALWAYS_INLINE layout lay_out(const crew_queue *queue, const submission *request, shape form)
 {
-    const crew_job_options *options = request->options;
-    size_t copy_size = request->copy_size;
+    const crew_job_options *rare = form.rare;
+    size_t copy_size = form.copy_size;
     layout plan = {.bytes = COPY_OFFSET +
                             (copy_size > LONGEST_COPY_IN_RECORD ? sizeof(void *) : copy_size),
-                   .traits = request->traits,
-                   .needs_lock = request->source || (request->traits & JOB_GOES_AHEAD),
-                   .stop_by = request->set ? request->set->stop_by : NEVER};
-    if (queue->is_bounded && !request->source)
+                   .traits = form.traits,
+                   .needs_lock = form.source || (form.traits & JOB_GOES_AHEAD),
+                   .stop_by = NEVER};
+    if (queue->is_bounded && !form.source)
         plan.traits |= JOB_HOLDS_ROOM;
-    if (queue->stamps_jobs || request->source || copy_size > 0)
-        plan.traits |= JOB_EXTENDED;
-    if (!options)
-        return plan;
-    plan.stop_by = earlier_of(plan.stop_by, time_of(options->stop_by));
-    bool is_timed = plan.stop_by != NEVER || options->repeat_ns > 0 || options->run_for_ns > 0;
     if (request->set)
         plan.membership_at = add_part(&plan, sizeof(membership));
-    if (is_timed || options->label || options->attempts > 1)
-        plan.controls_at = add_part(&plan, sizeof(controls));
-    if (options->key)
-        plan.key_link_at = add_part(&plan, sizeof(key_link));
-    bool is_held_back = is_set(options->start_at) || options->weight > 1;
-    if (is_held_back || is_set(options->start_by) || options->free_arg || options->free_value)
+    else if (copy_size > 0 || form.source || queue->stamps_jobs || request->free_arg ||
+             request->free_value || rare)
         plan.traits |= JOB_EXTENDED;
-    plan.needs_lock |= is_timed || is_held_back || options->key;
+    if (!rare)
+        return plan;
+    plan.stop_by = earlier_of(time_of(rare->stop_by), request->set ? request->set->stop_by : NEVER);
+    bool is_timed = plan.stop_by != NEVER || rare->repeat_ns > 0 || rare->run_for_ns > 0;
+    if (is_timed || rare->label || rare->attempts > 1)
+        plan.controls_at = add_part(&plan, sizeof(controls));
+    if (rare->key)
+        plan.key_link_at = add_part(&plan, sizeof(key_link));
+    plan.needs_lock |= is_timed || is_set(rare->start_at) || rare->weight > 1 || rare->key;
     return plan;
 }
 
@@ -148,31 +154,31 @@ static void init_controls(job *made, const crew_job_options *options, int64_t st
     control->timeout.on_due = NULL;
 }
 
-static ALWAYS_INLINE void init_extension(extended_job *made, const submission *request,
+static ALWAYS_INLINE void init_extension(extended_job *made, const submission *request, shape form,
                                          const layout *plan)
 {
-    const crew_job_options *options = request->options ? request->options : &no_options;
-    const crew_arg_type *type = request->type;
-    made->extension.free_value = type ? type->destroy : options->free_value;
-    made->extension.source = request->source;
+    const crew_job_options *options = form.rare ? form.rare : &no_options;
+    made->extension.free_value = request->free_value;
+    made->extension.source = form.source;
     sync_init(&made->extension.pins, 1);
-    made->extension.copy_size = (uint32_t)request->copy_size;
-    made->free_arg = type ? type->free_arg : options->free_arg;
+    made->extension.copy_size = (uint32_t)form.copy_size;
+    made->free_arg = request->free_arg;
     made->start_by = earlier_of(time_of(options->start_by), plan->stop_by);
     made->weight = options->weight > 1 ? options->weight : 1;
     made->membership_at = plan->membership_at;
     made->controls_at = plan->controls_at;
     made->key_link_at = plan->key_link_at;
+    made->is_unusual = form.rare || form.source;
     made->is_timer = is_set(options->start_at);
-    made->awaits_source = request->source != NULL;
-    made->awaits_key = made->awaits_retry = made->has_expired = false;
+    made->awaits_source = form.source != NULL;
+    made->awaits_key = made->awaits_retry = false;
     made->start.on_due = NULL;
     made->start.node.key =
         made->is_timer || !made->base.queue->stamps_jobs ? options->start_at.ns : crew__clock();
-    if (request->source)
+    if (form.source)
         made->on_source = (callback){.run = crew__on_source_settled};
     if (plan->membership_at) {
-        membership *place = membership_of(&made->base);
+        membership *place = job_part(&made->base, plan->membership_at);
         place->member.set = request->set;
         place->member.future = &made->base.future;
         place->disposer = NULL;
@@ -189,15 +195,19 @@ static ALWAYS_INLINE void make_copy(job *made, const submission *request, void *
     if (block)
         *(void **)place = block;
     void *copy = made->future.arg = block ? block : place;
-    if (!request->type && !block) {
+    if (!request->move && !block) {
         memcpy(copy, request->arg, request->copy_size);
         return;
     }
+    if (request->move_is_plain && !block) {
+        request->move(copy, request->arg);
+        return;
+    }
     engine_unlock_submit(owner);
-    if (request->type) {
+    if (request->move) {
         thread_state *thread = crew__this_thread();
         user_call call = begin_user_call(thread);
-        request->type->move(copy, request->arg);
+        request->move(copy, request->arg);
         end_user_call(thread, call);
     } else {
         memcpy(copy, request->arg, request->copy_size);
@@ -209,8 +219,8 @@ static ALWAYS_INLINE void make_copy(job *made, const submission *request, void *
 static crew_status discard_record(job *made, const submission *request, crew_status status)
 {
     int cause = errno;
-    if (request->type && request->type->free_arg)
-        crew__call_user(request->type->free_arg, made->future.arg);
+    if (request->move && request->free_arg)
+        crew__call_user(request->free_arg, made->future.arg);
     crew__future_free(&made->future);
     errno = cause;
     return status;
@@ -246,7 +256,7 @@ static crew_status await_room_unlocking(job *made, const submission *request, in
 {
     crew_queue *queue = made->queue;
     engine *owner = queue->engine;
-    crew_deadline admit_by = request->options ? request->options->admit_by : NO_DEADLINE;
+    crew_deadline admit_by = request->admit_by;
     if (is_set(admit_by) ? has_passed(admit_by) : crew__is_inside(owner)) {
         crew__count_refusal(queue);
         return CREW_FULL;
@@ -320,14 +330,15 @@ static crew_status refuse_unmade(crew_queue *queue, void *block)
     return status;
 }
 
-crew_status crew__submit(crew_queue *queue, const submission *request, crew_future **future)
+static ALWAYS_INLINE crew_status submit_job(crew_queue *queue, const submission *request,
+                                            shape form, crew_future **future)
 {
     engine *owner = queue->engine;
     inbox *box = &queue->inbox;
-    layout plan = lay_out(queue, request);
-    bool is_post = (request->traits & JOB_KIND_MASK) == KIND_POST;
-    bool is_long = request->copy_size > LONGEST_COPY_IN_RECORD;
-    void *block = is_long ? crew__alloc(engine_allocator(owner), request->copy_size) : NULL;
+    layout plan = lay_out(queue, request, form);
+    bool is_post = (form.traits & JOB_KIND_MASK) == KIND_POST;
+    bool is_long = form.copy_size > LONGEST_COPY_IN_RECORD;
+    void *block = is_long ? crew__alloc(engine_allocator(owner), form.copy_size) : NULL;
     record_size size = plan.traits & JOB_EXTENDED ? record_size_for(plan.bytes) : RECORD_LINE;
 
     engine_lock_submit(owner);
@@ -341,13 +352,13 @@ crew_status crew__submit(crew_queue *queue, const submission *request, crew_futu
     made->future.fn = request->fn;
     made->future.arg = request->arg;
     if (plan.traits & JOB_EXTENDED)
-        init_extension((extended_job *)made, request, &plan);
-    if (request->copy_size > 0)
+        init_extension((extended_job *)made, request, form, &plan);
+    if (form.copy_size > 0)
         make_copy(made, request, block);
     bool is_direct = !plan.needs_lock && inbox_is_open(queue);
     if (is_direct)
         made->future.stage = JOB_PENDING;
-    if (request->set && !crew__set_add(&membership_of(made)->member)) {
+    if (plan.membership_at && !set_add(job_part(made, plan.membership_at))) {
         engine_unlock_submit(owner);
         return discard_record(made, request, CREW_CANCELLED);
     }
@@ -362,10 +373,27 @@ crew_status crew__submit(crew_queue *queue, const submission *request, crew_futu
     engine_unlock_submit(owner);
     if (plan.key_link_at) {
         key_link_of(made)->job = made;
-        key_link_of(made)->hash =
-            crew__key_hash(owner, request->options->key, request->options->key_size);
+        key_link_of(made)->hash = crew__key_hash(owner, form.rare->key, form.rare->key_size);
     }
     return submit_under_lock(made, request, plan.stop_by, future);
+}
+
+static __attribute__((noinline)) crew_status
+submit_any(crew_queue *queue, const submission *request, crew_future **future)
+{
+    shape form = {request->traits, request->copy_size, request->source, request->rare};
+    return submit_job(queue, request, form, future);
+}
+
+/* It is compiled for the usual shapes too, so that those do not pay for the tests of the others. */
+crew_status crew__submit(crew_queue *queue, const submission *request, crew_future **future)
+{
+    if (request->traits != KIND_CALL || request->rare)
+        return submit_any(queue, request, future);
+    if (request->copy_size == 0)
+        return submit_job(queue, request, (shape){.traits = KIND_CALL}, future);
+    return submit_job(queue, request, (shape){.traits = KIND_CALL, .copy_size = request->copy_size},
+                      future);
 }
 
 job *crew__notice_create(crew_queue *queue, job_kind kind)
@@ -376,21 +404,27 @@ job *crew__notice_create(crew_queue *queue, job_kind kind)
     if (!taken.start)
         return NULL;
     job *notice = init_job(taken, queue, kind | JOB_EXTENDED, JOB_NEW, 2);
-    init_extension((extended_job *)notice, &(submission){0}, &(layout){.stop_by = NEVER});
+    init_extension((extended_job *)notice, &(submission){0}, (shape){0},
+                   &(layout){.stop_by = NEVER});
     extension_of(notice)->queue_serial = queue->serial;
     return notice;
 }
 
 /* ---- The usual jobs, which have no options. In any doubt they are left to crew__submit ---- */
 
-crew_status crew_submit(crew_queue *queue, crew_job_fn fn, void *arg, crew_future **future)
+static __attribute__((noinline)) crew_status submit_in_doubt(crew_queue *queue, crew_job_fn fn,
+                                                             void *arg, crew_future **future)
 {
     if (future)
         *future = NULL;
     crew_status status = fn ? queue_check(queue) : CREW_INVALID;
-    if (status != CREW_OK)
-        return status;
-    if (!queue->stamps_jobs) {
+    return status == CREW_OK ? crew__submit(queue, &(submission){.fn.job = fn, .arg = arg}, future)
+                             : status;
+}
+
+crew_status crew_submit(crew_queue *queue, crew_job_fn fn, void *arg, crew_future **future)
+{
+    if (fn && queue_check(queue) == CREW_OK && !queue->stamps_jobs) {
         engine *owner = queue->engine;
         engine_lock_submit(owner);
         record taken = inbox_is_open(queue) ? crew__store_take(&owner->store.records, RECORD_LINE)
@@ -408,7 +442,7 @@ crew_status crew_submit(crew_queue *queue, crew_job_fn fn, void *arg, crew_futur
         }
         engine_unlock_submit(owner);
     }
-    return crew__submit(queue, &(submission){.fn.job = fn, .arg = arg}, future);
+    return submit_in_doubt(queue, fn, arg, future);
 }
 
 static ALWAYS_INLINE void add_to_block(inbox *box, post_block *block, post next, size_t copy_size)

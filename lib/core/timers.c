@@ -90,12 +90,6 @@ void crew__on_source_settled(callback *watcher, list *more)
  * is not counted, so some later jobs may pass for old. That only keeps timers accepted for longer.
  */
 
-void crew__mark_old_work(crew_queue *queue)
-{
-    crew__queue_collect(queue);
-    queue->old_work.turns_left = (int64_t)queue->counts[JOB_PENDING] + 1;
-}
-
 static bool has_old_work(const crew_queue *queue)
 {
     int64_t turns_left = queue->old_work.turns_left;
@@ -104,12 +98,21 @@ static bool has_old_work(const crew_queue *queue)
     return queue->old_work.runs > 0 || (turns_left > 1 && queue->counts[JOB_PENDING] > 0);
 }
 
+void crew__mark_old_work(crew_queue *queue)
+{
+    crew__queue_collect(queue);
+    queue->old_work.is_own = queue->engine->phase >= ENGINE_FINISHING &&
+                             (queue->old_work.is_own || !has_old_work(queue));
+    queue->old_work.turns_left = (int64_t)queue->counts[JOB_PENDING] + 1;
+}
+
 /* A queue that has no old work goes to the back, so that later calls do not walk past it. */
 static bool engine_has_old_work(engine *owner)
 {
     const list_node *last = owner->queues.last;
     for (list_node *node = NULL; node != last;) {
-        if (has_old_work(queue_in_engine(owner->queues.first)))
+        const crew_queue *first = queue_in_engine(owner->queues.first);
+        if (!first->old_work.is_own && has_old_work(first))
             return true;
         node = list_pop(&owner->queues);
         list_append(&owner->queues, node);
@@ -122,9 +125,7 @@ bool crew__refuses_timers(crew_queue *queue)
     engine *owner = queue->engine;
     if (owner->phase == ENGINE_FINISHING && !engine_has_old_work(owner))
         owner->phase = ENGINE_REFUSING_TIMERS;
-    if (owner->phase >= ENGINE_FINISHING)
-        return owner->phase == ENGINE_REFUSING_TIMERS;
-    return queue->is_detached && !has_old_work(queue);
+    return owner->phase == ENGINE_REFUSING_TIMERS || (queue->is_detached && !has_old_work(queue));
 }
 
 /* ---- Timeouts ----

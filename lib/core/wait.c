@@ -33,8 +33,7 @@ static bool may_run(const wait *waiting, job *pending, urgency why)
             crew__job_collect(pending);
         return queue_next_job(queue) == pending;
     }
-    if (!waiting->is_worker && !waiting->engine->callers_help &&
-        permits_held(waiting->frames, queue) == 0)
+    if (!waiting->is_worker && permits_held(waiting->frames, queue) == 0)
         return false;
     bool keeps_order = !waiting->bends_limits && queue_is_limited(queue);
     if (!waiting->bends_limits) {
@@ -151,7 +150,7 @@ void crew__help_at_once(wait *waiting)
         waiting->find_job = NULL;
         return;
     }
-    waiting->is_worker = worker_of(thread, owner);
+    waiting->is_worker = works_for(thread, owner);
     waiting->stack_used = eighths_of_stack_used(thread);
     engine_lock(owner);
     help_at_once_unlocking(waiting, thread);
@@ -186,7 +185,7 @@ static stall_end sleep_once(wait *waiting)
     bool is_signalled =
         waiting->polls && !waiting->is_surely_over && poll_for(has_signal, waiting->waiter);
     if (is_signalled || !waiting->can_end || !owner || is_set(waiting->deadline) ||
-        !(waiting->holds_work || crew__is_inside(owner))) {
+        !crew__is_inside(owner)) {
         unsigned signals = crew__waiter_sleep(waiting->waiter, time_of(waiting->deadline));
         return signals & WAITER_WOKEN ? STALL_WOKEN : STALL_LOOK_AGAIN;
     }
@@ -202,7 +201,7 @@ static stall_end sleep_once(wait *waiting)
     return end;
 }
 
-/* A wait that cannot fail tries again until the system has a waiter for it. */
+/* If the system has no lock to spare, the wait polls until it has one, or is over. */
 static bool make_waiter(wait *waiting, waiter *own)
 {
     if (crew__waiter_init(own)) {
@@ -210,8 +209,7 @@ static bool make_waiter(wait *waiting, waiter *own)
         return true;
     }
     unlock_for(waiting);
-    if (waiting->cannot_fail)
-        crew__pause(NS_PER_MS);
+    crew__pause(NS_PER_MS);
     sync_lock(waiting->lock);
     return false;
 }
@@ -234,10 +232,8 @@ static crew_status sleep_until_over(wait *waiting)
             status = CREW_TIMEOUT;
         if (status != CREW_OK)
             break;
-        if (!waiting->waiter && !make_waiter(waiting, &own)) {
-            status = waiting->cannot_fail ? CREW_OK : CREW_SYSTEM;
+        if (!waiting->waiter && !make_waiter(waiting, &own))
             continue;
-        }
         if (!is_listed)
             crew__watchers_add(waiting->waiters, &waiting->waiter->link);
         unlock_for(waiting);

@@ -26,7 +26,6 @@ typedef struct wait {
     crew_deadline deadline;
     waiter *waiter; /* for a caller that others nudge. Otherwise one is made when it is needed */
     bool polls;
-    bool cannot_fail; /* with CREW_SYSTEM or CREW_DEADLOCK */
 
     /* The rest matter only without a deadline. Their functions run under this engine's lock, and
      * on any thread. */
@@ -39,11 +38,11 @@ typedef struct wait {
     job *(*find_job)(struct wait *waiting, urgency why);
     job *awaited;      /* if the wait ends exactly when that job of this engine settles */
     bool bends_limits; /* it has the powers of crew_join_helping */
-    bool holds_work;   /* the engine depends on this thread, even if it is outside */
+    bool never_gives_up;
 
     /* wait.c's. */
     bool has_looked;     /* for a job to run at once */
-    bool is_worker;      /* of that engine */
+    bool is_worker;      /* of that engine, or a caller that is running one of its jobs */
     bool is_outsider;    /* it helps only because of callers_help */
     uint8_t stack_used;  /* in eighths; 0 if it is not known */
     frame *frames;       /* the thread's innermost */
@@ -53,7 +52,7 @@ typedef struct wait {
 
 /* ---- wait.c. The first two require no lock ---- */
 
-/* CREW_OK once it is over. Otherwise CREW_TIMEOUT, CREW_DEADLOCK or CREW_SYSTEM. */
+/* CREW_OK once it is over. Otherwise CREW_TIMEOUT or CREW_DEADLOCK. */
 crew_status crew__wait(wait *waiting);
 
 /* Only the first step of that: it runs what the thread may run at once. */

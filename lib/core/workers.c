@@ -172,7 +172,7 @@ static void serve_unlocking(crew_pool *pool, worker *own, thread_state *thread)
     while (!pool->is_stopping) {
         if (crew__find_work_unlocking(owner)) {
             stop_searching(pool, own);
-            crew__run_next_unlocking(owner, thread);
+            crew__run_work_unlocking(owner, thread, true);
             may_poll = owner->store.polls;
         } else if (may_poll && (!pool->searcher || pool->searcher == own) &&
                    crew__poll_is_worthwhile(&own->polling)) {
@@ -250,11 +250,11 @@ crew_status crew__workers_start(engine *owner, const crew_pool_options *options)
             return CREW_SYSTEM;
         }
     }
-    crew_status status = crew__wait(&(wait){.lock = &owner->store.lock,
-                                            .waiters = &pool->creator,
-                                            .is_over = have_all_reported,
-                                            .engine = owner});
-    return status == CREW_OK && pool->has_failed ? CREW_FAILED : status;
+    crew__wait(&(wait){.lock = &owner->store.lock,
+                       .waiters = &pool->creator,
+                       .is_over = have_all_reported,
+                       .engine = owner});
+    return pool->has_failed ? CREW_FAILED : CREW_OK;
 }
 
 crew_pool *crew__workers_stop(engine *owner)

@@ -303,9 +303,9 @@ static void await_end_of_batch(batch *work, bool may_carry)
                       .work = work};
     work->wait = &own.base;
     crew__engine_unlock(owner);
-    for (crew_status status; (status = crew__wait(&own.base)) != CREW_OK;) {
+    while (crew__wait(&own.base) == CREW_DEADLOCK) {
         engine_lock(owner);
-        if (status == CREW_DEADLOCK && !batch_has_ended(work) && list_is_empty(&work->running)) {
+        if (!batch_has_ended(work) && list_is_empty(&work->running)) {
             work->status = CREW_DEADLOCK;
             wind_down(work, 0);
         }
@@ -339,8 +339,8 @@ static void run_admitted_batch(batch *work, thread_state *thread, bool is_nested
     if (batch_has_ended(work))
         crew__engine_unlock(work->engine);
     else
-        await_end_of_batch(
-            work, is_nested && (work->any_caller_works || worker_of(thread, work->engine) != NULL));
+        await_end_of_batch(work, is_nested &&
+                                     (work->any_caller_works || works_for(thread, work->engine)));
 }
 
 /* Requires no lock. It may come before the batch begins, or after it has ended. */

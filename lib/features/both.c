@@ -277,7 +277,7 @@ static __attribute__((noinline)) void await_news_unlocking(split_scope *scope)
                                .is_over = has_news,
                                .is_surely_over = surely_has_news,
                                .polls = owner->store.polls,
-                               .cannot_fail = true,
+                               .never_gives_up = true,
                                .engine = owner,
                                .can_end = thief_can_move},
                       .scope = scope};

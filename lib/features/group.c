@@ -265,35 +265,42 @@ static job *find_member_to_help(wait *waiting, urgency why)
     return NULL;
 }
 
-/* A thread can help in only one engine, and be searched in only one. That is the first member's if
- * it may help there. Otherwise it is the innermost that the thread is in, or NULL. */
-static engine *engine_to_wait_in(const future_set *set)
+/* A wait helps, and is searched, in the innermost engine that its thread is in. But the thread may
+ * be allowed to help in that of the first member too. Nothing keeps that one from being destroyed,
+ * so it is pinned. Requires the set's lock. */
+static void help_in_other_engine_unlocking(group_wait *own)
 {
+    future_set *set = own->set;
     list_node *first = set->members.first ? set->members.first : set->parked.first;
-    engine *members = engine_of(member_of(first)->future);
-    engine *innermost = crew__innermost_engine();
-    return (innermost ? crew__is_inside(members) : members->callers_help) ? members : innermost;
+    engine *innermost = own->base.engine;
+    engine *other = engine_of(member_of(first)->future);
+    if (other == innermost || !(innermost ? crew__is_inside(other) : other->callers_help))
+        return;
+    engine_pin(other);
+    sync_unlock(&set->lock);
+    wait before = own->base;
+    own->base.engine = other;
+    crew__help_at_once(&own->base);
+    own->base = before;
+    engine_lock(other);
+    crew__engine_unpin(other);
+    crew__engine_unlock(other);
+    sync_lock(&set->lock);
+    own->refused.visited = NULL;
 }
 
-/* Nothing keeps the engine of an outside helper from being destroyed, so it pins that. */
-static void help_from_outside(wait *waiting)
-{
-    engine *owner = waiting->engine;
-    crew__help_at_once(waiting);
-    waiting->engine = NULL;
-    engine_lock(owner);
-    crew__engine_unpin(owner);
-    crew__engine_unlock(owner);
-}
-
-/* `manner` has the deadline, and the flags that the caller wants. Requires the set's lock. */
+/* `manner` has the deadline, and the flags that the caller wants. Requires the set's lock.
+ *
+ * A look at all of the thread's frames would make deep recursion quadratic. So it comes only before
+ * a sleep, and at first only the innermost frames are asked. */
 static crew_status await_empty_unlocking(future_set *set, wait manner)
 {
+    enum { INNERMOST_FRAMES = 4 };
     if (set->size == 0)
         return CREW_OK;
     if (has_passed(manner.deadline))
         return CREW_TIMEOUT;
-    if (!is_set(manner.deadline) && crew__runs_member_of(set->serial))
+    if (!is_set(manner.deadline) && crew__runs_member_of(set->serial, INNERMOST_FRAMES))
         return CREW_DEADLOCK;
     group_wait own = {.base = manner, .set = set, .emptyings_before = sync_peek(&set->emptyings)};
     own.base.lock = &set->lock;
@@ -301,17 +308,16 @@ static crew_status await_empty_unlocking(future_set *set, wait manner)
     own.base.is_over = has_emptied;
     own.base.is_surely_over = has_surely_emptied;
     own.base.polls = set->polls;
-    own.base.engine = engine_to_wait_in(set);
+    own.base.engine = crew__innermost_engine();
     own.base.can_end = group_can_empty;
     own.base.find_job = find_member_to_help;
-    bool is_outside_helper = own.base.engine && !crew__innermost_engine();
-    if (is_outside_helper)
-        engine_pin(own.base.engine);
     list_append(&set->cursors, &own.refused.node);
+    help_in_other_engine_unlocking(&own);
     sync_unlock(&set->lock);
-    if (is_outside_helper)
-        help_from_outside(&own.base);
-    crew_status status = crew__wait(&own.base);
+    crew__help_at_once(&own.base);
+    bool is_own_group = !is_set(manner.deadline) && !has_emptied(&own.base) &&
+                        crew__runs_member_of(set->serial, SIZE_MAX);
+    crew_status status = is_own_group ? CREW_DEADLOCK : crew__wait(&own.base);
     sync_lock(&set->lock);
     list_remove(&set->cursors, &own.refused.node);
     return status;
@@ -358,17 +364,16 @@ static void settle_own_dropped_members_unlocking(future_set *set)
 
 void crew_group_finish(crew_group *group)
 {
-    if (group_check(group) != CREW_OK || crew__runs_member_of(group->set.serial))
+    if (group_check(group) != CREW_OK)
         return;
     future_set *set = &group->set;
     lock_and_ref(set);
-    crew_status status = await_empty_unlocking(set, (wait){.bends_limits = true});
-    if (status == CREW_DEADLOCK) {
+    if (await_empty_unlocking(set, (wait){.bends_limits = true}) == CREW_DEADLOCK &&
+        !crew__runs_member_of(set->serial, SIZE_MAX)) {
         cancel_set_unlocking(set);
         settle_own_dropped_members_unlocking(set);
+        await_empty_unlocking(set, (wait){.bends_limits = true, .never_gives_up = true});
     }
-    if (status != CREW_OK)
-        await_empty_unlocking(set, (wait){.bends_limits = true, .cannot_fail = true});
     unref_and_unlock(set);
 }
 

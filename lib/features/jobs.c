@@ -18,49 +18,76 @@ static bool are_compatible(const crew_queue *queue, const crew_job_options *opti
     return options->run_for_ns == 0 || queue->engine->pool;
 }
 
-/* A job has at most one kind of copy, and a copy has no free_value. */
-static bool read_copy_options(const crew_job_options *options, submission *request)
+static bool has_rare_options(const crew_job_options *options)
 {
-    if (request->type)
+    return (options->start_at.ns | options->start_by.ns | options->stop_by.ns | options->repeat_ns |
+            options->run_for_ns | ((options->weight | options->attempts) & ~1)) != 0 ||
+           ((uintptr_t)options->label | (uintptr_t)options->key | options->key_size |
+            options->flags) != 0;
+}
+
+/* A job has at most one kind of copy, and a copy has no free_value. */
+static inline bool read_ownership(const crew_job_options *options, submission *request)
+{
+    if (request->move)
         return options->arg_size == 0 && !options->free_arg && !options->free_value;
     request->copy_size = options->arg_size;
+    request->free_arg = options->free_arg;
+    request->free_value = options->free_value;
     return options->arg_size == 0 ||
            (request->arg && options->arg_size <= LONGEST_COPY && !options->free_value);
+}
+
+static ALWAYS_INLINE crew_status read_job_options(const crew_queue *queue,
+                                                  const crew_job_options *options, size_t size,
+                                                  crew_job_options *spare, submission *request)
+{
+    crew_status status = queue_check(queue);
+    if (status != CREW_OK || !options)
+        return status;
+    if (UNLIKELY(size != sizeof *options)) { /* the caller was built for another release */
+        if (!crew__read_options(spare, sizeof *spare, options, size))
+            return CREW_INVALID;
+        options = spare;
+    }
+    future_set *set = request->set = (future_set *)options->group; /* which begins with its set */
+    request->admit_by = options->admit_by;
+    if (has_rare_options(options) || (set && set->stop_by != NEVER))
+        request->rare = options;
+    if ((request->rare && !are_compatible(queue, options)) || !read_ownership(options, request))
+        return CREW_INVALID;
+    return set ? set_check(set) : CREW_OK;
 }
 
 crew_status crew__read_job_options(const crew_queue *queue, const crew_job_options *given,
                                    size_t given_size, crew_job_options *spare, submission *request)
 {
-    crew_status status = queue_check(queue);
-    if (status != CREW_OK || !given)
-        return status;
-    if (given_size != sizeof *given && !crew__read_options(spare, sizeof *spare, given, given_size))
-        return CREW_INVALID;
-    const crew_job_options *options = request->options =
-        given_size == sizeof *given ? given : spare;
-    if (!are_compatible(queue, options) || !read_copy_options(options, request))
-        return CREW_INVALID;
-    request->set = (future_set *)options->group; /* which begins with its set */
-    return request->set ? set_check(request->set) : CREW_OK;
+    return read_job_options(queue, given, given_size, spare, request);
 }
 
-static bool is_valid_type(const crew_arg_type *type)
+static inline bool read_type(const crew_arg_type *type, submission *request)
 {
-    return type && type->move && type->size > 0 && type->size <= LONGEST_COPY;
+    if (!type || !type->move || type->size == 0 || type->size > LONGEST_COPY)
+        return false;
+    request->copy_size = type->size;
+    request->move = type->move;
+    request->move_is_plain = type->is_plain;
+    request->free_arg = type->free_arg;
+    request->free_value = type->destroy;
+    return true;
 }
 
 /* ---- Submitting ---- */
 
-static inline crew_status submit_with_options(crew_queue *queue, submission *request, bool is_valid,
-                                              const crew_job_options *options, size_t options_size,
-                                              crew_future **future)
+static ALWAYS_INLINE crew_status submit_with_options(crew_queue *queue, submission *request,
+                                                     bool is_valid, const crew_job_options *options,
+                                                     size_t options_size, crew_future **future)
 {
     if (future)
         *future = NULL;
     crew_job_options spare;
-    crew_status status = is_valid
-                             ? crew__read_job_options(queue, options, options_size, &spare, request)
-                             : CREW_INVALID;
+    crew_status status =
+        is_valid ? read_job_options(queue, options, options_size, &spare, request) : CREW_INVALID;
     return status == CREW_OK ? crew__submit(queue, request, future) : status;
 }
 
@@ -76,21 +103,17 @@ crew_status crew_submit_typed(crew_queue *queue, crew_job_fn fn, void *arg,
                               const crew_arg_type *type, const crew_job_options *options,
                               size_t options_size, crew_future **future)
 {
-    submission request = {
-        .fn.job = fn, .arg = arg, .copy_size = type ? type->size : 0, .type = type};
-    return submit_with_options(queue, &request, fn && is_valid_type(type), options, options_size,
-                               future);
+    submission request = {.fn.job = fn, .arg = arg};
+    return submit_with_options(queue, &request, fn && read_type(type, &request), options,
+                               options_size, future);
 }
 
 crew_status crew_post_typed(crew_queue *queue, crew_task_fn fn, void *arg,
                             const crew_arg_type *type)
 {
-    crew_status status = fn && is_valid_type(type) ? queue_check(queue) : CREW_INVALID;
-    if (status != CREW_OK)
-        return status;
-    submission request = {
-        .fn.task = fn, .arg = arg, .traits = KIND_POST, .copy_size = type->size, .type = type};
-    return crew__submit(queue, &request, NULL);
+    submission request = {.fn.task = fn, .arg = arg, .traits = KIND_POST};
+    crew_status status = fn && read_type(type, &request) ? queue_check(queue) : CREW_INVALID;
+    return status == CREW_OK ? crew__submit(queue, &request, NULL) : status;
 }
 
 /* ---- Continuing ---- */
@@ -122,7 +145,7 @@ static crew_status add_continuation(crew_queue *queue, submission *request, bool
         status = crew__read_job_options(queue, options, options_size, &spare, request);
     if (status != CREW_OK)
         return status;
-    options = request->options;
+    options = request->rare;
     if (options && (options->repeat_ns > 0 || options->key))
         return CREW_INVALID;
     if (awaits_own_end(request->source, queue, request->set))
@@ -145,12 +168,8 @@ crew_status crew_then_typed(crew_future *source, crew_queue *queue, crew_then_fn
                             const crew_arg_type *type, const crew_job_options *options,
                             size_t options_size, crew_future **next)
 {
-    submission request = {.fn.then = fn,
-                          .arg = arg,
-                          .source = source,
-                          .copy_size = type ? type->size : 0,
-                          .type = type};
-    return add_continuation(queue, &request, fn && is_valid_type(type), options, options_size,
+    submission request = {.fn.then = fn, .arg = arg, .source = source};
+    return add_continuation(queue, &request, fn && read_type(type, &request), options, options_size,
                             next);
 }
 

@@ -172,7 +172,7 @@ static crew_status run_bounded_unlocking(const goal *until, thread_state *thread
         if ((until->future && is_reached(until)) || !crew__find_work_unlocking(owner) ||
             (ran % CALLBACKS_PER_CLOCK_READ == 0 && crew__clock() >= stop_at))
             break;
-        crew__run_next_unlocking(owner, thread);
+        crew__run_work_unlocking(owner, thread, false);
     }
     engine_clean_up_unlocking(owner);
     return is_reached(until) ? CREW_OK : CREW_TIMEOUT;
@@ -187,7 +187,7 @@ static crew_status run_to_goal_unlocking(crew_loop *loop, const goal *until, thr
             return CREW_TIMEOUT;
         bool has_work = crew__find_work_unlocking(owner);
         if (has_work)
-            crew__run_next_unlocking(owner, thread);
+            crew__run_work_unlocking(owner, thread, false);
         else if (may_poll && crew__poll_is_worthwhile(&loop->polling))
             poll_unlocking(loop, until);
         else if (!sleep_as_driver_unlocking(loop, until))

@@ -8,7 +8,7 @@
  * from the front, and touches no other thread's memory. A thread whose own stretch is done takes
  * single pieces from the backs of the others. So uneven items balance, and a stretch whose owner
  * never comes is shared out. */
-#include "features/batch.h"
+#include "features/ranges.h"
 
 enum {
     PIECES_PER_STRETCH = 32,

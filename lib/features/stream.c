@@ -178,11 +178,10 @@ static void set_candidacy(future_set *set, set_candidate *candidate, bool is_can
 static crew_status await_place_unlocking(crew_stream *stream, const submission *request,
                                          reservation *place)
 {
-    const crew_job_options *options = request->options;
-    int64_t until = request->set ? request->set->stop_by : NEVER;
-    if (options)
-        until =
-            earlier_of(until, earlier_of(time_of(options->admit_by), time_of(options->stop_by)));
+    int64_t until =
+        earlier_of(time_of(request->admit_by), request->set ? request->set->stop_by : NEVER);
+    if (request->rare)
+        until = earlier_of(until, time_of(request->rare->stop_by));
     if (has_passed((crew_deadline){until}))
         return CREW_FULL;
     waiter sleeper;
@@ -248,7 +247,7 @@ crew_status crew_stream_push_sized(crew_stream *stream, crew_job_fn fn, void *ar
         crew__read_job_options(stream->queue, options, options_size, &spare, &request);
     if (status != CREW_OK)
         return status;
-    if (request.copy_size > 0 || (request.options && request.options->repeat_ns > 0))
+    if (request.copy_size > 0 || (request.rare && request.rare->repeat_ns > 0))
         return CREW_INVALID;
     reservation place;
     enter_stream(stream);
@@ -415,11 +414,9 @@ static bool has_no_caller(wait *waiting) { return ((destroyer *)waiting)->stream
 
 static void await_callers_unlocking(crew_stream *stream, bool (*is_over)(wait *))
 {
-    destroyer own = {.base = {.lock = &stream->lock,
-                              .waiters = &stream->destroyer,
-                              .is_over = is_over,
-                              .cannot_fail = true},
-                     .stream = stream};
+    destroyer own = {
+        .base = {.lock = &stream->lock, .waiters = &stream->destroyer, .is_over = is_over},
+        .stream = stream};
     while (!is_over(&own.base)) {
         sync_unlock(&stream->lock);
         crew__wait(&own.base);

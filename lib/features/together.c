@@ -12,6 +12,7 @@ typedef enum team_phase { TEAM_WAITING, TEAM_GATHERING, TEAM_STARTED, TEAM_REFUS
 typedef struct team_wait {
     wait base;
     struct team *team;
+    frame holding; /* what its thread keeps from others while the team assembles */
 } team_wait;
 
 /* It lives on its caller's stack. */
@@ -30,8 +31,9 @@ typedef struct team {
     sync_word phase;
     sync_word present; /* workers that have joined and not left */
     crew_status status;
-    int permits;  /* reserved, and not yet picked up by a member */
-    int gathered; /* workers */
+    int permits;     /* reserved, and not yet picked up by a member */
+    bool has_holder; /* of those permits: see hold_permits */
+    int gathered;    /* workers */
     int blocked_threads;
     watchers changed;         /* the phase, or the last worker has left */
     const wait *callers_wait; /* for the start, or NULL */
@@ -116,21 +118,36 @@ static bool is_assembled(wait *waiting) { return is_surely_assembled(waiting); }
 static team_wait describe_wait(team *squad, bool (*can_end)(wait *))
 {
     engine *owner = squad->engine;
-    return (team_wait){.base = {.lock = &owner->store.lock,
-                                .waiters = &squad->changed,
-                                .is_over = is_assembled,
-                                .is_surely_over = is_surely_assembled,
-                                .polls = owner->store.polls,
-                                .cannot_fail = true,
-                                .engine = owner,
-                                .can_end = can_end},
-                       .team = squad};
+    return (team_wait){
+        .base = {.lock = &owner->store.lock,
+                 .waiters = &squad->changed,
+                 .is_over = is_assembled,
+                 .is_surely_over = is_surely_assembled,
+                 .polls = owner->store.polls,
+                 .never_gives_up = true,
+                 .engine = owner,
+                 .can_end = can_end},
+        .team = squad,
+        .holding = {
+            .engine = owner, .queue = squad->queue, .stop = &squad->stop, .role = FRAME_WORK}};
+}
+
+/* The reserved permits must count as blocked while the team is. So the thread that takes the turn,
+ * or else the first worker, has them in its frame. */
+static void hold_permits(team_wait *own)
+{
+    if (!own->team->has_holder)
+        own->holding.permits = own->team->permits;
+    own->team->has_holder = true;
 }
 
 static crew_status wait_unlocking(team_wait *own)
 {
+    thread_state *thread = crew__this_thread();
     crew__engine_unlock(own->base.engine);
+    frame_enter(thread, &own->holding);
     crew_status status = crew__wait(&own->base);
+    frame_leave(thread, &own->holding);
     engine_lock(own->base.engine);
     return status;
 }
@@ -150,18 +167,11 @@ static bool held_worker_can_move(wait *waiting)
            enough_workers_can_come(squad);
 }
 
-/* The first worker's frame holds the reserved permits, so that they count as blocked. */
-static void await_whole_team_unlocking(team *squad, thread_state *thread, bool is_first)
+static void await_whole_team_unlocking(team *squad)
 {
-    frame holding = {.engine = squad->engine,
-                     .queue = squad->queue,
-                     .stop = &squad->stop,
-                     .permits = is_first ? squad->permits : 0,
-                     .role = FRAME_WORK};
     team_wait own = describe_wait(squad, held_worker_can_move);
-    frame_enter(thread, &holding);
+    hold_permits(&own);
     wait_unlocking(&own);
-    frame_leave(thread, &holding);
 }
 
 static void join_team(ticket *urgent, thread_state *thread)
@@ -172,7 +182,7 @@ static void join_team(ticket *urgent, thread_state *thread)
     if (rank == squad->size - 1)
         start_team(squad);
     else
-        await_whole_team_unlocking(squad, thread, rank == 1);
+        await_whole_team_unlocking(squad);
     if (phase_of(squad) == TEAM_STARTED)
         run_member_unlocking(squad, thread, rank);
     sync_store(&squad->present, sync_peek(&squad->present) - 1);
@@ -206,8 +216,10 @@ static bool is_assembled_after_turn(wait *waiting)
     const engine *owner = waiting->engine;
     if (phase_of(squad) == TEAM_WAITING &&
         queue_next_job(squad->queue) == ticket_job(&squad->ticket) &&
-        (squad->size == 1 || (!owner->urgent && first_ready_queue(owner) == squad->queue)))
+        (squad->size == 1 || (!owner->urgent && first_ready_queue(owner) == squad->queue))) {
         take_turn(&squad->ticket, NULL);
+        hold_permits((team_wait *)waiting);
+    }
     return is_assembled(waiting);
 }
 
@@ -229,8 +241,7 @@ static void assemble_unlocking(team *squad, crew_deadline gather_by)
     team_wait own = describe_wait(squad, team_can_start);
     own.base.is_over = is_assembled_after_turn;
     own.base.deadline = gather_by;
-    own.base.cannot_fail = false;
-    own.base.holds_work = true;
+    own.base.never_gives_up = false;
     if (squad->size == 1)
         own.base.waiters = &queue->permits.waiters;
     if (is_assembled_after_turn(&own.base))

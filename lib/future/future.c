@@ -183,6 +183,13 @@ void crew__future_store_release(future_store *shared)
     crew__dealloc(&allocator, shared);
 }
 
+static inline void give_record_back(crew_future *future)
+{
+    future_store *shared = future->store;
+    if (crew__store_give(&shared->records, future_record(future)))
+        crew__future_store_release(shared);
+}
+
 void crew__future_free(crew_future *future)
 {
     future_store *shared = future->store;
@@ -194,8 +201,8 @@ void crew__future_free(crew_future *future)
     const future_extension *extension = future_extension_of(future);
     if (extension && UNLIKELY(extension->copy_size > LONGEST_COPY_IN_RECORD))
         crew__dealloc(&shared->records.allocator, crew__future_copy(future));
-    if (future_unpin(future) && crew__store_give(&shared->records, future_record(future)))
-        crew__future_store_release(shared);
+    if (future_unpin(future))
+        give_record_back(future);
 }
 
 /* What its free_value must be given at the end, or NULL. */
@@ -209,15 +216,13 @@ static void *value_to_free(crew_future *future)
     return sync_load(&future->state) & FUTURE_RETURNED_COPY ? crew__future_copy(future) : NULL;
 }
 
-static inline bool has_last_calls(crew_future *future)
+bool crew__future_has_last_calls(crew_future *future)
 {
     const future_extension *extension = future_extension_of(future);
     return (extension && (extension->source || extension->copy_size > LONGEST_COPY_IN_RECORD ||
                           value_to_free(future))) ||
            has_unread_failure(future);
 }
-
-bool crew__future_has_last_calls(crew_future *future) { return has_last_calls(future); }
 
 static bool drop_reference(crew_future *future)
 {
@@ -257,7 +262,7 @@ static __attribute__((noinline)) void dispose_in_turn(crew_future *future)
 
 void crew__future_dispose(crew_future *future)
 {
-    if (has_last_calls(future))
+    if (future_has_last_calls(future))
         dispose_in_turn(future);
     else
         crew__future_free(future);
@@ -282,6 +287,10 @@ void crew_release(crew_future *future)
     if (future_check(future) != CREW_OK)
         return;
     /* The only holder has nobody to race with, and can skip the atomic subtraction. */
-    if (sync_load(&future->state) / FUTURE_REFERENCE == 1 || drop_reference(future))
+    if (sync_load(&future->state) / FUTURE_REFERENCE != 1 && !drop_reference(future))
+        return;
+    if (future->traits & FUTURE_EXTENDED || future->result.status == CREW_FAILED)
         crew__future_dispose(future);
+    else
+        give_record_back(future);
 }

@@ -197,6 +197,15 @@ void crew__future_end_source(crew_future *future, bool passes_value_on);
 /* For a settled future with no references: does its end call users' code? */
 bool crew__future_has_last_calls(crew_future *future);
 
+static inline bool future_has_last_calls(crew_future *future)
+{
+    const future_extension *extension = future_extension_of(future);
+    bool is_bare = !extension || !(extension->free_value || extension->source ||
+                                   extension->copy_size > LONGEST_COPY_IN_RECORD);
+    return !(is_bare && future->result.status != CREW_FAILED) &&
+           crew__future_has_last_calls(future);
+}
+
 /* Each of these may call users' code, so the caller holds no lock. The first runs the last calls of
  * a settled future with no references, and frees it. The second gives up the creator's pin. */
 void crew__future_dispose(crew_future *future);

@@ -1,22 +1,5 @@
 #include "future/set.h"
 
-bool crew__set_add(set_member *member)
-{
-    future_set *set = member->set;
-    member->is_parked = false;
-    sync_lock(&set->lock);
-    bool is_open = !sync_peek(&set->is_cancelled);
-    if (is_open) {
-        if (set->size++ == 0) {
-            set->references++;
-            set->polls = member->future->store->polls;
-        }
-        list_append(&set->members, &member->node);
-    }
-    sync_unlock(&set->lock);
-    return is_open;
-}
-
 void crew__set_unlist(set_member *member)
 {
     future_set *set = member->set;
@@ -67,17 +50,19 @@ void crew__set_unref(future_set *set, list *callbacks)
         list_append(callbacks, &set->on_unreferenced.node);
 }
 
-void crew__set_note_result(set_member *member, crew_status status, list *callbacks)
+void crew__set_note_result(set_member *member, crew_status status)
 {
     if (status != CREW_FAILED && status != CREW_EXPIRED)
         return;
     future_set *set = member->set;
+    list callbacks = {0};
     sync_lock(&set->lock);
     if (!set->first_failure)
         set->first_failure = crew_retain(member->future);
     if (set->failure_cancels)
-        crew__set_cancel(set, callbacks);
+        crew__set_cancel(set, &callbacks);
     sync_unlock(&set->lock);
+    crew__run_callbacks(callbacks);
 }
 
 void crew__set_relist(set_member *member)

@@ -71,13 +71,29 @@ static inline bool set_is_cancelled(const future_set *set) { return sync_load(&s
 /* ---- These take the lock ---- */
 
 /* False, and not added, if the set is cancelled. */
-bool crew__set_add(set_member *member);
+static ALWAYS_INLINE bool set_add(set_member *member)
+{
+    future_set *set = member->set;
+    member->is_parked = false;
+    sync_lock(&set->lock);
+    bool is_open = !sync_peek(&set->is_cancelled);
+    if (is_open) {
+        if (set->size++ == 0) {
+            set->references++;
+            set->polls = member->future->store->polls;
+        }
+        list_append(&set->members, &member->node);
+    }
+    sync_unlock(&set->lock);
+    return is_open;
+}
 
 /* Moves a member to the end of the parked ones, or of the others. */
 void crew__set_move(set_member *member, bool is_parked);
 
-/* Call it before the member's result can be seen. A failure may cancel the set. */
-void crew__set_note_result(set_member *member, crew_status status, list *callbacks);
+/* Call it before the member's result can be seen. A failure may cancel the set, which runs users'
+ * code. */
+void crew__set_note_result(set_member *member, crew_status status);
 
 /* ---- These require the lock ---- */
 

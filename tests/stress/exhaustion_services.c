@@ -75,7 +75,7 @@ static void add_copies_of(tour *self, size_t size, int calls)
 {
     parcel given = {.tour = self};
     crew_job_options options = retried_copy(size);
-    crew_arg_type type = {size, build_copy, count_free, NULL};
+    crew_arg_type type = {size, build_copy, count_free, NULL, false};
     for (int i = 0; i < calls; i++, self->jobs++)
         STEP(crew_post_copy(self->paused, count_run, &given, size));
     for (int i = 0; i < calls; i++, self->jobs++, self->owned_args++)

@@ -278,7 +278,7 @@ static crew_result use_object_next(crew_result source, void *copy)
 static crew_arg_type object_type(bool is_large)
 {
     return (crew_arg_type){is_large ? 1000 : sizeof(object), move_object, free_object,
-                           destroy_object};
+                           destroy_object, false};
 }
 
 static const struct life {

@@ -71,8 +71,8 @@ static void fork_from(scene *s, int place)
     case IN_A_REPORT: assert_ok(crew_submit(queue, fail_with_arg, NULL, NULL)); break;
     case IN_DESTROY:
         assert_ok(crew_submit_typed(queue, return_arg, NULL,
-                                    &(crew_arg_type){1, move_nothing, NULL, fork_task}, NULL, 0,
-                                    NULL));
+                                    &(crew_arg_type){1, move_nothing, NULL, fork_task, false}, NULL,
+                                    0, NULL));
         break;
     case IN_A_DEEP_SPLIT:
         assert_ok(crew_post(queue, split_and_fork_at_the_bottom, as_pointer(8)));

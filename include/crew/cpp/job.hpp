@@ -178,8 +178,8 @@ crew_status start(future<T> &out, crew_future *source, crew_queue *queue, Fn &&f
     using made = job<T, std::decay_t<Fn>, Plan>;
     using carrier = builder<made, Fn, Plan>;
     static constexpr crew_arg_type type = {sizeof(made) + slack<made>, carrier::build,
-                                           made::needs_end ? made::end_job : nullptr,
-                                           made::destroy};
+                                           made::needs_end ? made::end_job : nullptr, made::destroy,
+                                           false};
     carrier parcel{std::forward<Fn>(fn), plan};
     crew_future *handle = nullptr;
     crew_status status = source ? crew_then_typed(source, queue, made::run_continuation, &parcel,
@@ -243,7 +243,7 @@ template <class Fn> crew_status post(crew_queue *queue, Fn &&fn)
         using made = posted<stored>;
         using carrier = builder<made, Fn, run_once>;
         static constexpr crew_arg_type type = {sizeof(made) + slack<made>, carrier::build,
-                                               made::destroy, nullptr};
+                                               made::destroy, nullptr, false};
         run_once plan;
         carrier parcel{std::forward<Fn>(fn), plan};
         crew_status status = crew_post_typed(queue, made::run, &parcel, &type);

@@ -55,7 +55,7 @@ static void destroy_parcel(void *copy)
 
 static crew_arg_type type_of(const ticket *self)
 {
-    return (crew_arg_type){self->parcel_size, move_parcel, free_parcel, destroy_parcel};
+    return (crew_arg_type){self->parcel_size, move_parcel, free_parcel, destroy_parcel, false};
 }
 
 static void *untyped_arg(ticket *self, parcel *local)
