@@ -43,6 +43,8 @@ TEST(a_cancel_or_a_timeout_passes_down_a_chain)
     ck_assert_uint_eq(pool.stats().cancelled, 3);
     auto slow = pool.submit(hang, crew::job_options().run_for(1ms));
     assert_error(CREW_TIMEOUT, slow.then(pool, add_one).get());
+    auto late = pool.submit(one, crew::job_options().delay(1h).timeout(1ms));
+    assert_error(CREW_EXPIRED, late.then(pool, add_one).get());
 }
 
 TEST(cancelling_the_end_of_a_long_chain_stops_its_start)
@@ -124,6 +126,14 @@ TEST(when_all_gives_a_tuple_or_a_vector)
     auto in_order = [](const std::vector<int> &all) { return all == std::vector<int>{0, 1, 2}; };
     ck_assert(crew::when_all(futures).then(pool, in_order).get());
     assert_error(CREW_INVALID, crew::when_all(futures));
+}
+
+TEST(a_future_that_is_given_twice_is_refused_and_stays_whole)
+{
+    crew::pool pool(1);
+    auto future = pool.submit(one);
+    assert_error(CREW_INVALID, crew::when_all(future, future));
+    ck_assert_int_eq(future.get(), 1);
 }
 
 TEST(when_all_waits_for_every_input_and_prefers_a_failure_to_a_cancel)

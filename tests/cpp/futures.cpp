@@ -75,9 +75,9 @@ TEST(captures_and_values_are_moved_properly_and_keep_their_alignment)
     keep_in_jobs<anchored<256>>();
 }
 
-TEST(a_trivial_capture_that_is_posted_keeps_its_alignment)
+template <size_t Alignment> static void post_aligned()
 {
-    struct alignas(64) wide {
+    struct alignas(Alignment) wide {
         uintptr_t *addresses;
         void operator()() const { *addresses |= reinterpret_cast<uintptr_t>(this); }
     };
@@ -88,7 +88,13 @@ TEST(a_trivial_capture_that_is_posted_keeps_its_alignment)
         pool.post(wide{&addresses});
     pool.resume();
     pool.wait_idle();
-    ck_assert(addresses != 0 && addresses % alignof(wide) == 0);
+    ck_assert(addresses != 0 && addresses % Alignment == 0);
+}
+
+TEST(a_trivial_capture_that_is_posted_keeps_its_alignment)
+{
+    post_aligned<16>();
+    post_aligned<64>();
 }
 
 TEST(a_function_that_throws_as_it_is_copied_leaves_no_work)

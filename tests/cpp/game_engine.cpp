@@ -24,24 +24,23 @@ TEST(small_lambdas_and_their_results_need_no_allocation_on_a_warm_pool)
     crew::pool pool(options);
     crew::group group;
     auto retried = crew::job_options().attempts(2).key("short");
-    std::array<char, 64> bytes{};
+    std::array<int64_t, 8> bytes{};
+    std::array<int64_t, 7> fewer{1};
     auto round = [&] {
         pool.pause();
         pool.post([&] { destroyed++; });
         pool.post([capture = counted(destroyed)] {});
         group.submit(pool, [&] { return counted(destroyed); });
         auto largest = pool.submit([bytes] { return bytes; }, retried);
-        auto chain =
-            pool.submit([capture = counted(destroyed)] { return 1; }).then(pool, [](int n) {
-                return n + 1;
-            });
+        auto first = pool.submit([capture = counted(destroyed)] { return 1; });
+        auto chain = first.then(pool, [fewer](int n) { return n + fewer[0]; });
         pool.resume();
         pool.wait_idle();
         return largest.get()[0] + chain.get();
     };
     for (int i = 0; i < 200; i++)
         round();
-    int before = allocations.exchange(0), total = 0;
+    int64_t before = allocations.exchange(0), total = 0;
     for (int i = 0; i < 200; i++)
         total += round();
     ck_assert_int_eq(allocations, 0);

@@ -136,25 +136,27 @@ template <class T, class Make> struct combined_value final : combination {
 };
 
 inline void join_inputs(future_core &out, combiner how, const std::vector<future_core *> &given,
-                        std::shared_ptr<combination> parts)
+                        const std::shared_ptr<combination> &parts)
 {
     std::vector<crew_future *> handles;
     handles.reserve(given.size());
     parts->inputs.reserve(given.size());
     for (future_core *input : given) {
-        crew::check(input->is_valid() ? CREW_OK : CREW_INVALID);
+        if (!input->is_valid()) /* as it is the second time that it is given */
+            break;
         handles.push_back(input->handle.get());
-    }
-    crew_future *handle = nullptr;
-    crew::check(how(handles.data(), handles.size(), &handle));
-    for (future_core *input : given) {
         parts->inputs.push_back(input->share());
         input->is_passed_on = true;
     }
+    crew_future *handle = nullptr;
+    crew_status status = handles.size() == given.size()
+                             ? how(handles.data(), handles.size(), &handle)
+                             : CREW_INVALID;
+    for (size_t i = 0; status != CREW_OK && i < handles.size(); i++)
+        given[i]->is_passed_on = false;
+    crew::check(status);
     parts->needs_all = how == crew_all_settled;
-    parts->combined.reset(crew_retain(handle));
-    out.handle.reset(handle);
-    out.parts = std::move(parts);
+    detail::adopt(out, handle, parts);
 }
 
 template <class T, class Make>
@@ -224,8 +226,8 @@ template <class T> auto first_of(combiner how, std::vector<future<T>> &futures)
 /* ---- Combining futures ----
  *
  * Each takes several futures of any types, or one std::vector of futures. Their values are passed
- * on, as in future::then, and a future<void> gives std::monostate. An input that is not valid() is
- * CREW_INVALID. Cancelling the combined future cancels the inputs. */
+ * on, as in future::then, and a future<void> gives std::monostate. An input that is not valid(),
+ * or is given twice, is CREW_INVALID. Cancelling the combined future cancels the inputs. */
 
 /* A future of a std::tuple of all the values. It is ready when every input has ended, so no job is
  * still using the caller's variables. If any failed, it has the failure of the lowest index, and a
@@ -285,7 +287,7 @@ struct continuation {
     {
         if (out.cancels_source)
             source.cancel();
-        source = future_core();
+        source.clear();
     }
 
     /* Ends as the source did. That is not this job's own failure, so it is not retried. */
@@ -359,7 +361,7 @@ result<future<T>> continue_with(future_core &source, queue_ref queue, Fn &&fn,
                                 const job_options &options, bool can_retry)
 {
     settings given(options);
-    if (!source.is_valid() || (given.retries.is_on && !can_retry))
+    if (!source.is_valid() || (given.native.attempts > 1 && !can_retry))
         return failure(CREW_INVALID);
     future<T> next;
     crew_status status =
@@ -368,7 +370,8 @@ result<future<T>> continue_with(future_core &source, queue_ref queue, Fn &&fn,
     if (status != CREW_OK)
         return detail::refusal(status);
     source.is_passed_on = true;
-    detail::core_of(next).upstream = source.parts ? source.parts : source.upstream;
+    if (source.links)
+        detail::core_of(next).links = {nullptr, source.links->upstream};
     return next;
 }
 

@@ -19,32 +19,60 @@ struct release_future {
 };
 
 using future_handle = std::unique_ptr<crew_future, release_future>;
+using joiner = crew_result (*)(crew_future *);
 
 struct combination;
+
+/* Only a combined future and its continuations have these. */
+struct combination_links {
+    std::shared_ptr<combination> parts;  /* of a combined future */
+    std::weak_ptr<combination> upstream; /* that, or the one at the start of this chain */
+};
 
 /* The part of a future that does not depend on its type. */
 struct future_core {
     future_handle handle;
-    outcome_base *job = nullptr;         /* inside the job's record. Null if it is not a job's */
-    std::shared_ptr<combination> parts;  /* only in a combined future */
-    std::weak_ptr<combination> upstream; /* in a continuation whose chain starts at one */
-    bool is_passed_on = false;           /* a continuation or a combination gets the value */
+    outcome_base *job = nullptr; /* inside the job's record. Null if it is not a job's */
+    std::optional<combination_links> links;
+    bool is_passed_on = false; /* a continuation or a combination gets the value */
 
     bool is_valid() const noexcept { return handle && !is_passed_on; }
+    combination *parts() const noexcept { return links ? links->parts.get() : nullptr; }
 
     /* A second handle, for whoever the value is passed on to. */
     future_core share() const noexcept
     {
-        return {future_handle(crew_retain(handle.get())), job, parts, upstream, is_passed_on};
+        return {future_handle(crew_retain(handle.get())), job, links, is_passed_on};
+    }
+
+    void clear() noexcept
+    {
+        handle.reset();
+        links.reset();
     }
 
     /* Waits without a deadline, and reads no failure. */
     crew_status wait() const;
 
     /* Waits, and returns the result. With CREW_OK, its value is the outcome. */
-    crew_result read(crew_result (*join)(crew_future *) = crew_join) const;
+    crew_result read(joiner join = crew_join) const
+    {
+        if (is_passed_on)
+            return {CREW_INVALID, 0, nullptr};
+        crew_result ended = links ? join_linked(join) : join(handle.get());
+        if (ended.status == CREW_OK && !ended.value)
+            ended.value = job;
+        return ended;
+    }
 
+    crew_result join_linked(joiner join) const;
     bool cancel() const noexcept;
+};
+
+/* Empties a future once its value has been moved out, even if that throws. */
+struct clear_on_exit {
+    future_core &core;
+    ~clear_on_exit() { core.clear(); }
 };
 
 /* The inputs of a combined future. The C library only says when it is ready. Its value is put
@@ -73,43 +101,45 @@ struct combination {
     }
 };
 
-inline crew_status future_core::wait() const
+inline void adopt(future_core &out, crew_future *handle,
+                  const std::shared_ptr<combination> &parts) noexcept
 {
-    if (parts)
-        return parts->wait();
-    crew_status status = crew_wait_settled(handle.get(), {});
-    if (status != CREW_DEADLOCK)
-        return status;
-    if (auto start = upstream.lock(); start && start->wait() == CREW_OK)
-        return crew_wait_settled(handle.get(), {});
-    return crew_is_settled(handle.get()) ? CREW_OK : status;
+    parts->combined.reset(crew_retain(handle));
+    out.handle.reset(handle);
+    out.links = {parts, parts};
 }
 
-inline crew_result future_core::read(crew_result (*join)(crew_future *)) const
+inline crew_status future_core::wait() const
 {
-    if (is_passed_on)
-        return {CREW_INVALID, 0, nullptr};
-    if (parts) {
-        crew_status status = parts->wait();
-        return status == CREW_OK ? parts->collect(crew_join(handle.get()))
+    if (parts())
+        return parts()->wait();
+    crew_status status = crew_wait_settled(handle.get(), {});
+    if (status != CREW_DEADLOCK || !links)
+        return status;
+    if (auto start = links->upstream.lock(); start && start->wait() != CREW_OK)
+        return crew_is_settled(handle.get()) ? CREW_OK : status;
+    return crew_wait_settled(handle.get(), {});
+}
+
+inline crew_result future_core::join_linked(joiner join) const
+{
+    if (parts()) {
+        crew_status status = parts()->wait();
+        return status == CREW_OK ? parts()->collect(crew_join(handle.get()))
                                  : crew_result{status, 0, nullptr};
     }
     crew_result ended = join(handle.get());
-    if (ended.status == CREW_DEADLOCK && !upstream.expired() && wait() == CREW_OK)
-        ended = join(handle.get());
-    if (ended.status == CREW_OK && !ended.value)
-        ended.value = job;
-    return ended;
+    return ended.status == CREW_DEADLOCK && wait() == CREW_OK ? join(handle.get()) : ended;
 }
 
 inline bool future_core::cancel() const noexcept
 {
     if (handle && job)
         job->cancels_source = true;
-    if (!parts || parts->inputs.empty())
+    if (!parts() || parts()->inputs.empty())
         return crew_cancel(handle.get());
     bool none_will_run = true;
-    for (const future_core &input : parts->inputs)
+    for (const future_core &input : parts()->inputs)
         none_will_run = input.cancel() && none_will_run;
     return none_will_run;
 }
@@ -119,6 +149,14 @@ template <class T> result<T> take_result(crew_result ended)
     if (ended.status != CREW_OK)
         return crew::failure_of(ended);
     return detail::take_value<T>(ended);
+}
+
+[[noreturn]] inline void throw_from(future_core &core, crew_result ended)
+{
+    failure why = crew::failure_of(ended);
+    if (!detail::is_refusal(ended.status))
+        core.clear();
+    why.rethrow();
 }
 
 template <class T> future_core &core_of(future<T> &owner) noexcept { return owner.core_; }
@@ -148,7 +186,7 @@ public:
         crew_result ended = core_.read();
         if (detail::is_refusal(ended.status))
             return detail::refusal(ended.status);
-        auto released_on_return = std::exchange(core_, {});
+        detail::clear_on_exit emptied{core_};
         return detail::take_result<T>(ended);
     }
 
@@ -216,11 +254,9 @@ private:
 
     T finish(crew_result ended)
     {
-        if (detail::is_refusal(ended.status))
-            crew::check(ended.status);
-        auto released_on_return = std::exchange(core_, {});
         if (ended.status != CREW_OK)
-            crew::failure_of(ended).rethrow();
+            detail::throw_from(core_, ended);
+        detail::clear_on_exit emptied{core_};
         if constexpr (!std::is_void_v<T>)
             return detail::take_value<T>(ended);
     }

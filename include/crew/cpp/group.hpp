@@ -99,11 +99,9 @@ public:
         auto parts = std::make_shared<idle_notice>();
         crew_future *handle = nullptr;
         crew::check(crew_group_when_idle(native(), &handle));
-        parts->combined.reset(handle);
         parts->jobs = handle_;
         future<void> made;
-        detail::core_of(made).handle.reset(crew_retain(handle));
-        detail::core_of(made).parts = std::move(parts);
+        detail::adopt(detail::core_of(made), handle, parts);
         return made;
     }
 

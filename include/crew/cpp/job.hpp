@@ -37,14 +37,14 @@ inline crew_deadline next_attempt_at(const retry_policy &retries) noexcept
 inline crew_result end_failed_run(outcome_base &out, const retry_policy *retries) noexcept
 {
     bool stopped = detail::gave_up(out.why);
-    bool again = retries && retries->is_on;
+    bool again = retries != nullptr;
     if (again && retries->accepts) {
         auto ask = [&] { again = retries->accepts(stopped ? failure(CREW_TIMEOUT) : out.why); };
         if (!detail::guard(out.why, ask))
             again = stopped = false;
     }
-    /* This only marks the run. The library knows whether a stop came from run_for, which allows
-     * another attempt, or from a cancel, which does not. */
+    /* This only marks the run. The library knows whether attempts remain, and whether a stop came
+     * from run_for, which allows another attempt, or from a cancel, which does not. */
     if (again)
         crew_retry(failed_in_cpp, detail::next_attempt_at(*retries));
     if (!stopped)
@@ -117,17 +117,23 @@ template <class Job> Job &job_in(void *copy) noexcept
  * Building cannot refuse the job. So if copying the function throws, the job is accepted without
  * one and does nothing, and the caller gets the exception afterwards. */
 template <class Job, class Fn, class Plan> struct builder {
+    using stored = std::decay_t<Fn>;
+    static constexpr bool may_throw = !std::is_nothrow_constructible_v<stored, Fn>;
+    static constexpr bool is_plain = std::is_trivially_constructible_v<stored, Fn>;
+
     Fn &&fn;
     Plan &plan;
     Job *built = nullptr;
-    std::optional<failure> thrown{};
+    std::conditional_t<may_throw, std::optional<failure>, std::monostate> thrown{};
 
     static void build(void *copy, void *arg) noexcept
     {
         auto &self = *static_cast<builder *>(arg);
         self.built = ::new (detail::place_in<Job>(copy)) Job(std::move(self.plan));
-        failure why;
-        if (!detail::guard(why, [&] { self.built->fn.emplace(std::forward<Fn>(self.fn)); }))
+        auto store = [&self] { self.built->fn.emplace(std::forward<Fn>(self.fn)); };
+        if constexpr (!may_throw)
+            store();
+        else if (failure why; !detail::guard(why, store))
             self.thrown = std::move(why);
     }
 };
@@ -186,16 +192,18 @@ crew_status start(future<T> &out, crew_future *source, crew_queue *queue, Fn &&f
                                                   &type, options, sizeof *options, &handle)
                                 : crew_submit_typed(queue, made::run_job, &parcel, &type, options,
                                                     sizeof *options, &handle);
-    future_core &core = detail::core_of(out);
-    if (status == CREW_OK)
-        core.job = parcel.built;
-    else if (status == CREW_CANCELLED)
+    if (status == CREW_CANCELLED) {
         status = detail::make_cancelled(&handle);
-    core.handle.reset(handle);
-    if (parcel.thrown) {
-        if (source || (options && (options->start_at.ns || options->repeat_ns)))
-            crew_cancel(handle); /* or the empty job would keep its queue busy */
-        parcel.thrown->rethrow();
+        parcel.built = nullptr;
+    }
+    detail::core_of(out).job = parcel.built;
+    detail::core_of(out).handle.reset(handle);
+    if constexpr (carrier::may_throw) {
+        if (parcel.thrown) {
+            if (source || (options && (options->start_at.ns || options->repeat_ns)))
+                crew_cancel(handle); /* or the empty job would keep its queue busy */
+            parcel.thrown->rethrow();
+        }
     }
     return status;
 }
@@ -247,8 +255,9 @@ template <class Fn> crew_status post(crew_queue *queue, Fn &&fn)
         run_once plan;
         carrier parcel{std::forward<Fn>(fn), plan};
         crew_status status = crew_post_typed(queue, made::run, &parcel, &type);
-        if (parcel.thrown)
-            parcel.thrown->rethrow();
+        if constexpr (carrier::may_throw)
+            if (parcel.thrown)
+                parcel.thrown->rethrow();
         return status;
     }
 }

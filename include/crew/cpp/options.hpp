@@ -27,7 +27,6 @@ inline int64_t to_ns(nanoseconds time, int64_t least = 0) noexcept
 }
 
 struct retry_policy {
-    bool is_on = false;
     int64_t first_pause_ns = 0, longest_pause_ns = 0;
     bool (*accepts)(const failure &) = nullptr;
 };
@@ -254,7 +253,8 @@ inline settings::settings(const job_options &options) noexcept
         native.key = options.key_.data();
         native.key_size = options.key_.size();
     }
-    retries.is_on = native.attempts > 1;
+    if (native.attempts <= 1)
+        retries = {};
 }
 
 /* For a timed wait: false after CREW_TIMEOUT, true after CREW_OK, and otherwise it throws. */

@@ -18,7 +18,8 @@ public:
     /* ---- Jobs ----
      *
      * A function and its result share the job's own record, so on a warm pool they need no
-     * allocation. Together they may have 128 bytes. Larger ones cost one allocation. */
+     * allocation. Together they may have 128 bytes, or 64 in a continuation. Larger ones cost one
+     * allocation, and so does a std::stop_token. */
 
     /* Moves or copies fn into a job, and returns a future of what fn() returns. The job's captures
      * are destroyed before the future is ready, whether it ran or not. */

@@ -221,6 +221,8 @@ inline failure refusal(crew_status status) noexcept
     return failure(status, status == CREW_SYSTEM ? errno : 0);
 }
 
+[[noreturn]] inline void refuse(crew_status status) { detail::refusal(status).rethrow(); }
+
 inline result<void> to_result(crew_status status) noexcept
 {
     return status == CREW_OK ? result<void>() : detail::refusal(status);
@@ -259,7 +261,7 @@ inline failure failure_of(crew_result ended) noexcept
 inline void check(crew_status status)
 {
     if (status != CREW_OK)
-        detail::refusal(status).rethrow();
+        detail::refuse(status);
 }
 
 } // namespace crew
