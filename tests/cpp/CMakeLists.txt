@@ -6,8 +6,8 @@ if(NOT CMAKE_CXX_COMPILER)
   return()
 endif()
 enable_language(CXX)
-# Optimising the tests' own code would only double the time that they take to build.
-add_compile_options(-Og)
+# Optimisation and full debug information would double the time that these tests take to build.
+add_compile_options(-O0 -g1)
 
 add_check_program(cpp futures.cpp)
 target_sources(test_cpp PRIVATE batches.cpp chains.cpp groups.cpp owners.cpp)
