@@ -17,7 +17,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { INPUT_SIZE = 32 * 1024, GRACE_MS = 1000 };
+enum { INPUT_SIZE = 32 * 1024, LINGER_MS = 1000 };
 
 typedef enum phase {
     IDLE,
@@ -79,7 +79,7 @@ static void await_request(connection *self)
 {
     const server *owner = self->owner;
     request_reset(&self->exchange.request, (size_t)owner->options.body_limit);
-    enter(self, IDLE, crew_in_ms(owner->draining ? GRACE_MS : owner->options.idle_timeout_ms));
+    enter(self, IDLE, crew_in_ms(owner->draining ? LINGER_MS : owner->options.idle_timeout_ms));
 }
 
 static void begin_reply(connection *self)
@@ -92,10 +92,13 @@ static void begin_reply(connection *self)
 
 static void end_work(connection *self, crew_result result)
 {
+    /* A hang-up cancels the group. A shutdown cancels only its jobs, and the client gets a 503. */
+    bool has_hung_up =
+        result.status == CREW_CANCELLED && crew_group_is_cancelled(self->exchange.group);
     crew_group_release(self->exchange.group);
     self->exchange.group = NULL;
-    if (result.status == CREW_CANCELLED) {
-        self->phase = CLOSED; /* the client has hung up */
+    if (has_hung_up) {
+        self->phase = CLOSED;
         return;
     }
     if (result.status != CREW_OK)
@@ -130,7 +133,7 @@ static void begin_work(connection *self)
     /* Memory has run out, and nothing will say when the jobs end. Cancelled, they end soon. */
     if (self->exchange.group) {
         crew_group_cancel(self->exchange.group);
-        crew_group_wait(self->exchange.group);
+        crew_group_finish(self->exchange.group);
     }
     end_work(self, (crew_result){.status = status});
 }
@@ -171,7 +174,7 @@ static bool send_output(connection *self)
     else if (self->keep_alive)
         await_request(self);
     else
-        enter(self, shutdown(self->fd, SHUT_WR) == 0 ? LINGERING : CLOSED, crew_in_ms(GRACE_MS));
+        enter(self, shutdown(self->fd, SHUT_WR) == 0 ? LINGERING : CLOSED, crew_in_ms(LINGER_MS));
     return true;
 }
 

@@ -15,7 +15,12 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { EVENTS_PER_WAIT = 32 };
+enum {
+    EVENTS_PER_WAIT = 32,
+    NS_PER_MS = 1000 * 1000,
+    STOP_JOBS_MS = 5000,    /* after the grace period, for the jobs to see that they must stop */
+    LAST_REPLIES_MS = 2000, /* and then for their clients to be told */
+};
 
 /* Priority decides which job a free worker takes, but interrupts none. So the pool has one worker
  * more than /gzip has permits, and /health never waits for a compression to end. */
@@ -76,6 +81,7 @@ static void begin_draining(server *self, listener *door)
     listener_accept(door); /* clients in the backlog are connected, as far as they know */
     listener_close(door);
     self->draining = true;
+    self->serve_until = crew_in_ms(self->options.grace_ms);
     connections_drain(self);
 }
 
@@ -106,11 +112,20 @@ static bool handle_signal(server *self, listener *door, int signal_fd)
     return true;
 }
 
+static int wait_ms(const server *self)
+{
+    int timers = crew_loop_timeout_ms(self->loop);
+    if (!self->draining)
+        return timers;
+    int64_t left_ns = self->serve_until.ns - crew_now().ns;
+    int left = left_ns > 0 ? (int)(left_ns / NS_PER_MS) + 1 : 0;
+    return timers >= 0 && timers < left ? timers : left;
+}
+
 static bool handle_events(server *self, listener *door, int signal_fd)
 {
     struct epoll_event events[EVENTS_PER_WAIT];
-    int count =
-        epoll_wait(self->epoll_fd, events, EVENTS_PER_WAIT, crew_loop_timeout_ms(self->loop));
+    int count = epoll_wait(self->epoll_fd, events, EVENTS_PER_WAIT, wait_ms(self));
     if (count < 0)
         return errno == EINTR;
     bool signalled = false;
@@ -129,7 +144,8 @@ static bool handle_events(server *self, listener *door, int signal_fd)
 /* The loop comes after the events, because its callbacks may free connections that those name. */
 static bool serve(server *self, listener *door, int signal_fd)
 {
-    while (!self->draining || self->connection_count > 0) {
+    while (!self->draining ||
+           (self->connection_count > 0 && crew_now().ns < self->serve_until.ns)) {
         if (!listener_watch(door) || !handle_events(self, door, signal_fd)) {
             warn("epoll failed");
             return false;
@@ -140,6 +156,23 @@ static bool serve(server *self, listener *door, int signal_fd)
     return true;
 }
 
+/* This comes after the draining, because a shutdown refuses this thread's submits, and a request
+ * that was still arriving needs one. Both share one grace period. */
+static bool shut_down(server *self, listener *door, int signal_fd)
+{
+    crew_deadline give_up_by = {self->serve_until.ns + (int64_t)STOP_JOBS_MS * NS_PER_MS};
+    crew_status status = crew_pool_shutdown(self->pool, self->serve_until, give_up_by);
+    if (status == CREW_CANCELLED || status == CREW_TIMEOUT)
+        warnx("the grace period is over: the remaining work is cancelled");
+    self->serve_until = crew_in_ms(LAST_REPLIES_MS);
+    bool ok = serve(self, door, signal_fd);
+    if (status == CREW_TIMEOUT) {
+        warnx("some jobs did not stop");
+        _exit(EXIT_FAILURE); /* a destroy would wait for them, and they use their connections */
+    }
+    return ok;
+}
+
 int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
@@ -147,7 +180,8 @@ int main(int argc, char **argv)
     listener door = {.owner = &self, .fd = -1};
     int signal_fd = -1;
     bool ok = open_signals(&signal_fd) && start_pool(&self) && open_events(&self, signal_fd) &&
-              listener_open(&door) && serve(&self, &door, signal_fd);
+              listener_open(&door) && serve(&self, &door, signal_fd) &&
+              shut_down(&self, &door, signal_fd);
 
     listener_close(&door);
     /* The watchdog uses the pool, and jobs use their connections. Hence this order. */

@@ -40,6 +40,7 @@ static const number_option numbers[] = {
     {"--idle-timeout", offsetof(server_options, idle_timeout_ms), 1, DAY_MS, "ms between requests"},
     {"--transfer-timeout", offsetof(server_options, transfer_timeout_ms), 1, DAY_MS,
      "ms for a whole request, or reply"},
+    {"--grace", offsetof(server_options, grace_ms), 0, DAY_MS, "ms to finish after SIGTERM"},
 };
 
 enum { NUMBER_COUNT = sizeof numbers / sizeof *numbers };
@@ -66,6 +67,7 @@ static server_options defaults(void)
         .stuck_after_ms = 10000,
         .idle_timeout_ms = 30000,
         .transfer_timeout_ms = 30000,
+        .grace_ms = 20000,
     };
 }
 
@@ -74,8 +76,9 @@ static _Noreturn void exit_with_usage(FILE *to, int status)
     server_options usual = defaults();
     fprintf(to,
             "usage: server [OPTION VALUE]...\n"
-            "Serves POST /gzip, and GET /health, /stats and /metrics. SIGUSR1 lowers the number\n"
-            "of bodies compressed at once, and SIGUSR2 raises it. The options and their defaults:\n"
+            "Serves POST /gzip and /levels, and GET /health, /stats and /metrics.\n"
+            "SIGUSR1 lowers the number of bodies compressed at once, and SIGUSR2 raises it.\n"
+            "The options and their defaults:\n"
             "  %-18s %-9s  IPv4 or IPv6, in digits\n"
             "  %-18s %-9s  of its threads, and in /metrics\n",
             "--address", usual.address, "--name", usual.name);

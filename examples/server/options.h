@@ -12,7 +12,7 @@ typedef struct server_options {
     int body_limit;
     int connections;
     int queue_wait_ms, deadline_ms, stuck_after_ms;
-    int idle_timeout_ms, transfer_timeout_ms;
+    int idle_timeout_ms, transfer_timeout_ms, grace_ms;
 } server_options;
 
 /* Exits after --help or a bad argument. */

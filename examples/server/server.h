@@ -17,6 +17,7 @@ typedef struct server {
     LIST_HEAD(, connection) connections;
     int connection_count;
     bool draining;
+    crew_deadline serve_until; /* once it is draining */
 } server;
 
 #endif

@@ -10,7 +10,8 @@ function(add_skipped_test name)
 endfunction()
 
 # A script's name begins with that of the example that it tests.
-foreach(script hello quicksort walk pgzip checksum server_http server_limits server_operating)
+foreach(script hello quicksort walk pgzip checksum
+               server_http server_limits server_operating server_shutdown)
   string(REGEX REPLACE "_.*" "" example ${script})
   if(TARGET ${example})
     add_script_test(${script} $<TARGET_FILE:${example}>)

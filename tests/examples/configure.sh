@@ -18,7 +18,8 @@ test_a_test_run_names_the_examples_that_it_skips() {
     "$program" -S "$project" -B build -DBUILD_TESTING=ON -DCMAKE_CXX_COMPILER=NOTFOUND \
         -DCMAKE_FIND_ROOT_PATH="$PWD/empty" -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY >cmake.log
     "${program%/*}/ctest" --test-dir build -R 'example_(server|pgzip|checksum)' >ctest.log
-    for script in server_http server_limits server_operating pgzip pgzip_trace checksum; do
+    for script in server_http server_limits server_operating server_shutdown \
+        pgzip pgzip_trace checksum; do
         expect_text ctest.log "example_$script (Skipped)"
     done
 }

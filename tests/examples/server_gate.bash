@@ -8,8 +8,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/server.bash"
 head -c 32M /dev/urandom | tr '\0-\377' '[a*128][b*]' >"$scratch/slow"
 
 # Sets $client to curl's process, and leaves the reply in NAME.headers and NAME.body.
-post_in_background() { # FILE NAME
-    curl "${curl_options[@]}" "$url/gzip" --data-binary "@$1" -D "$2.headers" -o "$2.body" &
+post_in_background() { # FILE NAME [PATH]
+    curl "${curl_options[@]}" "$url${3:-/gzip}" --data-binary "@$1" \
+        -D "$2.headers" -o "$2.body" &
     client=$!
 }
 
@@ -35,4 +36,13 @@ queue_a_request() { # NAME
 expect_answered() { # NAME
     wait "$client"
     gzip -d <"$1.body" | cmp - ../text
+}
+
+# Its reply is larger than the kernel's buffers, so the server has to wait to send it.
+post_without_reading() {
+    head -c 8M /dev/urandom >large
+    connect
+    send "POST /gzip HTTP/1.0\r\nContent-Length: $((8 * 1024 * 1024))\r\n\r\n"
+    cat large >&"$socket"
+    await stats_show '.gzip.succeeded == 1'
 }

@@ -273,4 +273,14 @@ test_expect_100_continue_without_a_body_is_answered() {
     stop_server
 }
 
+test_levels_gives_the_size_at_each_level() {
+    for level in 1 9; do
+        start_server --workers 2 --capacity 1 --level "$level"
+        expect_status 200 /levels --data-binary @../text
+        expect_equal "$(cut -d' ' -f1 body | xargs)" "1 2 3 4 5 6 7 8 9"
+        grep -qx "$level $(fetch /gzip --data-binary @../text | wc -c)" body
+        stop_server
+    done
+}
+
 run_tests

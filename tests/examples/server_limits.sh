@@ -1,20 +1,7 @@
 #!/usr/bin/env bash
-# The server under pressure: full queues, hang-ups, slow clients, shortages and SIGTERM.
+# The server under pressure: full queues, hang-ups, slow clients and shortages.
 # shellcheck source-path=SCRIPTDIR source=server_gate.bash
 source "$(dirname "$0")/server_gate.bash"
-
-refuses_connections() {
-    ! (connect) 2>/dev/null
-}
-
-# Its reply is larger than the kernel's buffers, so the server has to wait to send it.
-post_without_reading() {
-    head -c 8M /dev/urandom >large
-    connect
-    send "POST /gzip HTTP/1.0\r\nContent-Length: $((8 * 1024 * 1024))\r\n\r\n"
-    cat large >&"$socket"
-    await stats_show '.gzip.succeeded == 1'
-}
 
 trickle_until_answered() {
     send x
@@ -57,6 +44,15 @@ test_hanging_up_cancels_a_pending_job_and_a_running_one() {
     await stats_show '.gzip | .cancelled == 1 and .pending == 0 and .running == 1'
     hang_up "$gate"
     await stats_show '.connections == 1 and (.gzip | .cancelled == 2 and .succeeded == 0)'
+    stop_server
+}
+
+test_a_hang_up_stops_the_jobs_that_a_request_fanned_out() {
+    start_server --workers 2 --body-limit 40000000 --deadline 600000
+    post_in_background ../slow fanned /levels
+    await stats_show '.gzip.running == 2'
+    hang_up "$client"
+    await stats_show '.connections == 1 and .gzip.running == 0'
     stop_server
 }
 
@@ -170,43 +166,6 @@ test_running_out_of_descriptors_neither_spins_nor_ends_it() {
         disconnect "$socket"
     done
     stop_server
-}
-
-test_sigterm_stops_accepting_and_answers_what_was_accepted() {
-    start_gated_server
-    queue_a_request waiting
-    connect
-    send 'POST /gzip HTTP/1.1\r\nHost: t\r\nContent-Length: 5\r\n\r\nhe'
-    await stats_show '.connections == 4'
-    kill -TERM "$server"
-    await refuses_connections
-    kill -TERM "$server"
-
-    send llo
-    hang_up "$gate"
-    expect_answered waiting
-    expect_text waiting.headers "Connection: close"
-    read_to_end
-    expect_equal "$(body_of_reply | gzip -d)" hello
-    expect_clean_exit
-}
-
-test_sigterm_finishes_a_reply_that_is_half_sent() {
-    start_server --level 1
-    post_without_reading
-    kill -TERM "$server"
-    await refuses_connections
-    read_to_end
-    body_of_reply | gzip -d | cmp - large
-    expect_clean_exit
-}
-
-test_sigint_does_not_wait_for_idle_connections() {
-    start_server --idle-timeout 600000
-    connect
-    await stats_show '.connections == 2'
-    kill -INT "$server"
-    expect_clean_exit
 }
 
 # A thread that left one of them open would take the signal, and its default action ends the server.
