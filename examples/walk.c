@@ -15,8 +15,6 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-enum { MAX_TIMEOUT_SECONDS = 1000 * 1000 };
-
 typedef struct walk {
     /* Constant once the first job is submitted. */
     const char *root;
@@ -201,14 +199,14 @@ static crew_result read_root(void *arg)
 /* NULL if the total is complete. */
 static const char *why_partial(const walk *self, crew_result result)
 {
-    /* A job that timed out while it ran, or returned a status of crew's, has that in `error`. */
+    if (crew_timed_out(result))
+        return "timed out";
+    /* A job that returned a status of crew's has that in `error`. */
     crew_status cause = result.error ? (crew_status)result.error : result.status;
     switch (cause) {
     case CREW_OK: return atomic_load(&self->any_unreadable) ? "some of it cannot be read" : NULL;
     case CREW_FAILED: return "stopped at the first error";
     case CREW_CANCELLED: return "interrupted";
-    case CREW_EXPIRED:
-    case CREW_TIMEOUT: return "timed out";
     default: return crew_status_text(cause);
     }
 }
@@ -241,16 +239,6 @@ static bool walk_tree(walk *self)
     return ok;
 }
 
-static crew_deadline parse_timeout(const char *text)
-{
-    char *end = NULL;
-    double seconds = strtod(text, &end);
-    if (*end || !(seconds > 0 && seconds <= MAX_TIMEOUT_SECONDS))
-        errx(EXIT_USAGE, "--timeout must be a number of seconds above 0 and up to %d, not '%s'",
-             MAX_TIMEOUT_SECONDS, text);
-    return crew_in_ns((int64_t)(seconds * 1e9));
-}
-
 static void parse_options(walk *self, int argc, char **argv)
 {
     static const struct option names[] = {
@@ -262,7 +250,7 @@ static void parse_options(walk *self, int argc, char **argv)
     for (int option; (option = getopt_long(argc, argv, "j:h", names, NULL)) != -1;) {
         switch (option) {
         case 'j': self->workers = number_argument("-j", optarg, 1, MAX_WORKERS); break;
-        case 't': self->deadline = parse_timeout(optarg); break;
+        case 't': self->deadline = crew_in_ns(duration_argument("--timeout", optarg)); break;
         case 's': self->strict = true; break;
         default:
             fputs("usage: walk [-j N] [--timeout SECONDS] [--strict] [PATH]\n"

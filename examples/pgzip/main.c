@@ -210,14 +210,6 @@ static bool is_file_of(const char *path, FILE *stream)
            named.st_ino == opened.st_ino;
 }
 
-/* One socket may well be both. A file would grow as fast as it is read. */
-static bool is_also_the_output(FILE *input)
-{
-    struct stat in, out;
-    return fstat(fileno(input), &in) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
-           S_ISREG(in.st_mode) && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-}
-
 static int usage(FILE *to, int status)
 {
     fputs("usage: pgzip [-p WORKERS] [-1..-9] [--trace TRACE] [FILE]\n"

@@ -10,7 +10,7 @@ function(add_skipped_test name)
 endfunction()
 
 # A script's name begins with that of the example that it tests.
-foreach(script hello quicksort walk pgzip checksum
+foreach(script hello quicksort walk pgzip checksum each_lines each_ending
                server_http server_limits server_operating server_shutdown)
   string(REGEX REPLACE "_.*" "" example ${script})
   if(TARGET ${example})
