@@ -167,7 +167,7 @@ void crew__watchers_take(watchers *all, list *callbacks, list *owed)
  *
  * Two sleeping partners get back to polling when one polls for longer than a wake-up, and the other
  * happens to poll next. So that this happens soon, every fourth skip is a very short poll instead.
- * The benchmark's `join` row pays for that. */
+ * The benchmark's `join` row is slower without that. */
 
 enum { POLL_NS = 30000, GLANCE_NS = 1000, SKIPS_PER_GLANCE = 4, MOST_SKIPPED_POLLS = 255 };
 

@@ -3,13 +3,15 @@
  *
  * An engine has two sides. Threads take work under its lock. Submitters leave work in a queue's
  * inbox under the submit lock, which is the store's, and which they need anyway. So a busy
- * submitter and a busy worker rarely meet. The engine's lock comes first.
+ * submitter and a busy worker rarely meet. The engine's lock comes first. The mail is the list of
+ * the queues whose inboxes have jobs that no worker knows of.
  *
  * No user code runs under either lock. What a critical section sets off goes into `cleanup`, and
  * the same thread does it as it unlocks.
  *
  * In all of core/, a function requires the engine's lock unless its comment says otherwise. One
- * whose name ends in _unlocking may release the lock meanwhile, and run users' code. */
+ * whose name ends in _unlocking may release the lock meanwhile, and run users' code. It returns
+ * with the lock held again. */
 #ifndef CREW_CORE_ENGINE_H
 #define CREW_CORE_ENGINE_H
 
@@ -39,7 +41,7 @@ typedef enum engine_phase {
 typedef struct idle_state {
     size_t active; /* holds: jobs that are pending, running, settling or waiting to retry */
     size_t deferred;
-    int waiter_count; /* includes the threads that have not yet listed themselves */
+    int waiter_count; /* listed or about to be. They also keep a detached queue from being freed */
     unsigned moments; /* counts the idle moments that had waiters */
     watchers waiters;
 } idle_state;

@@ -3,7 +3,7 @@
 
 /* ---- The inbox ---- */
 
-/* An inbox that brought several jobs is then watched: workers look at it again when they run out.
+/* An inbox that brought several jobs gets `refills_when_empty`: workers look at it again.
  * One that brought a single job is not, because that look would take the submit lock a second time,
  * most likely for nothing. Requires both locks. */
 static inline void move_inbox_over(crew_queue *queue)
@@ -12,7 +12,7 @@ static inline void move_inbox_over(crew_queue *queue)
     CHECK_HELD(&queue->engine->store.records.lock);
     queue_step(queue, JOB_NEW, JOB_PENDING, box->length);
     list_splice(&queue->pending, &box->jobs);
-    box->is_announced = queue->is_watched = box->length > 1;
+    box->is_announced = queue->refills_when_empty = box->length > 1;
     box->length = box->posts_in_a_row = 0;
     box->open_block = NULL;
 }
@@ -40,7 +40,7 @@ void crew__queue_refill(crew_queue *queue)
 void crew__queue_collect(crew_queue *queue)
 {
     engine_check_mail(queue->engine);
-    if (queue->is_watched)
+    if (queue->refills_when_empty)
         crew__queue_refill(queue);
 }
 

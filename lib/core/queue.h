@@ -15,7 +15,7 @@ typedef struct inbox {
     post_block *open_block;  /* the last node, if it is a block that is not full */
     uint32_t posts_in_a_row; /* at the end of the list, all with the same copy_size */
     uint16_t copy_size;
-    bool is_announced; /* it is in the mail or is watched: workers will look without being told */
+    bool is_announced; /* it is in the mail, or will refill: workers look without being told */
     uint8_t admission; /* written under the engine's lock too */
     size_t room;       /* leased from the queue's, so that most submits need only this side */
     list_node in_mail;
@@ -52,12 +52,12 @@ struct crew_queue {
 
     _Alignas(CACHE_LINE) list ahead; /* pending jobs that go before the others */
     list pending;
-    list behind; /* tickets that go after the pending jobs, and do not count as jobs */
-    bool
-        is_watched; /* the inbox is moved over as soon as `pending` empties, which it has not yet */
-    bool is_ready;  /* a free worker could start something: see ready.c */
-    bool is_ranked; /* it has a priority or a share level, so it never stands in the ready line */
-    bool is_plain;  /* only its limit can hold a job back, and every job weighs 1 */
+    list behind;             /* tickets that go after the pending jobs, and do not count as jobs */
+    bool refills_when_empty; /* the inbox is moved over as soon as `pending` empties, which it has
+                                not yet */
+    bool is_ready;           /* a free worker could start something: see ready.c */
+    bool is_ranked;   /* it has a priority or a share level, so it never stands in the ready line */
+    bool is_plain;    /* only its limit can hold a job back, and every job weighs 1 */
     bool is_measured; /* the rate, a share or a report needs the clock at each run */
     bool is_paused;
     bool is_detached; /* it finishes its work, and is freed once it is idle and nobody waits */
@@ -165,7 +165,7 @@ void crew__share_remove_queue(crew_queue *queue);
 
 /* ---- queue.c ---- */
 
-/* Moves the inboxes that are in the mail over. The second moves one that is watched. */
+/* Moves the inboxes that are in the mail over. The second is for `refills_when_empty`. */
 void crew__collect_mail(engine *owner);
 void crew__queue_refill(crew_queue *queue);
 
@@ -187,7 +187,7 @@ void crew__queue_note_weight(crew_queue *queue, int weight);
 /* Its last hold has ended. */
 void crew__queue_ran_out(crew_queue *queue);
 
-/* Has the cleanup look at whether the queue is idle, if anyone cares. */
+/* If the queue is detached or awaited, the next cleanup will check whether it is idle. */
 void crew__queue_request_review(crew_queue *queue);
 
 /* The state is the engine's, or one of its queues'. */
@@ -384,7 +384,7 @@ static ALWAYS_INLINE void queue_reschedule(crew_queue *queue)
         crew__wake_permit_waiters(queue);
 }
 
-/* The front of `pending` has gone. See timers.c. */
+/* Call it after taking the first pending job. A destroy counts these: see timers.c. */
 static inline void queue_count_turn(crew_queue *queue)
 {
     if (UNLIKELY(--queue->old_work.turns_left == 0)) {
@@ -404,7 +404,7 @@ static ALWAYS_INLINE void job_unlink(job *pending)
         list_remove(job_has(pending, JOB_GOES_AHEAD) ? &queue->ahead : &queue->pending,
                     &pending->link);
     }
-    if (list_is_empty(&queue->pending) && queue->is_watched)
+    if (list_is_empty(&queue->pending) && queue->refills_when_empty)
         crew__queue_refill(queue);
 }
 

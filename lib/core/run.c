@@ -230,7 +230,7 @@ static ALWAYS_INLINE post take_post(engine *owner, job *holder, post_copy *copy,
  *
  * Giving back a permit and a frame, only to take the same again, is half the cost of a small post.
  * So while nothing else has a claim, one run goes on from post to post. Each is still taken under
- * the lock, and in order. The benchmark's `cold` and `empty` rows pay for this. */
+ * the lock, and in order. The benchmark's `cold` and `empty` rows are slower without it. */
 static ALWAYS_INLINE post_block *block_to_go_on_with(const run *work)
 {
     crew_queue *queue = work->frame.queue;

@@ -144,7 +144,7 @@ size_t crew__queue_cancel(crew_queue *queue, bool stops_all)
     count += cancel_listed(&queue->ahead, stops_all);
     count += cancel_listed(&queue->pending, stops_all);
     count += crew__drop_deferred(queue);
-    if (queue->is_watched && list_is_empty(&queue->pending))
+    if (queue->refills_when_empty && list_is_empty(&queue->pending))
         crew__queue_refill(queue);
     queue_reschedule(queue);
     return count;

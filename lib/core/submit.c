@@ -412,8 +412,8 @@ job *crew__notice_create(crew_queue *queue, job_kind kind)
 
 /* ---- The usual jobs, which have no options. In any doubt they are left to crew__submit ---- */
 
-static __attribute__((noinline)) crew_status submit_in_doubt(crew_queue *queue, crew_job_fn fn,
-                                                             void *arg, crew_future **future)
+static __attribute__((noinline)) crew_status submit_slowly(crew_queue *queue, crew_job_fn fn,
+                                                           void *arg, crew_future **future)
 {
     if (future)
         *future = NULL;
@@ -442,7 +442,7 @@ crew_status crew_submit(crew_queue *queue, crew_job_fn fn, void *arg, crew_futur
         }
         engine_unlock_submit(owner);
     }
-    return submit_in_doubt(queue, fn, arg, future);
+    return submit_slowly(queue, fn, arg, future);
 }
 
 static ALWAYS_INLINE void add_to_block(inbox *box, post_block *block, post next, size_t copy_size)

@@ -57,8 +57,8 @@ static void validate_lists(const crew_queue *queue)
     CHECK(deferred > LONGEST_WALK ||
               deferred == count_listed(queue, &queue->deferred, JOB_DEFERRED),
           "the deferred list matches its count");
-    CHECK(!queue->is_watched || !list_is_empty(&queue->pending),
-          "a watched inbox has pending jobs ahead of it");
+    CHECK(!queue->refills_when_empty || !list_is_empty(&queue->pending),
+          "an inbox that will refill has pending jobs ahead of it");
 }
 
 static void validate_permits(const crew_queue *queue)

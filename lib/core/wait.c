@@ -1,7 +1,7 @@
 /* The one function that waits, and the rules for what a waiting thread may run. */
 #include "core/wait.h"
 
-/* ---- What a waiting thread may run. future.h has these rules ---- */
+/* ---- What a waiting thread may run. include/crew/future.h has these rules ---- */
 
 static bool is_callers_queue_limited(const frame *at)
 {

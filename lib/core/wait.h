@@ -1,14 +1,22 @@
 /* Waiting. One function does every wait, and a kind of wait is only a description for it.
  *
- * To add a kind, put a `struct wait` first in a struct of your own, fill it, and call crew__wait.
- * Where the awaited thing happens, call crew__watchers_take on its list. The wait then has a
- * deadline, polling, helping, the deadlock search and safety from pthread_cancel. */
+ * A new kind goes in the file of its feature, and needs no change here:
+ *
+ * 1. Add a `watchers` list to the awaited object, under that object's lock. Where the event
+ * happens, call crew__watchers_take(&list, NULL, &engine->wakeups). The next crew__engine_unlock
+ * wakes them.
+ * 2. Put a `struct wait` first in a struct of your own. Set `lock`, `waiters`, `is_over` and
+ *    `deadline`, and call crew__wait with no lock held. pthread_cancel cannot act inside it.
+ * 3. For deadlock reports, also set `engine` and `can_end`. To run jobs meanwhile, set `find_job`.
+ * 4. Keep the object alive until the wait returns. For an engine, call engine_pin before and
+ *    crew__engine_unpin after. For a queue, also raise `idle.waiter_count` under the lock;
+ * afterwards lower it, and call crew__queue_request_review. */
 #ifndef CREW_CORE_WAIT_H
 #define CREW_CORE_WAIT_H
 
 #include "core/run.h"
 
-/* Why a waiting thread would run a job itself. future.h has the two steps. */
+/* Why a waiting thread would run a job itself. include/crew/future.h has the two steps. */
 typedef enum urgency {
     HELP_AT_ONCE,    /* step 1 */
     HELP_WHEN_STUCK, /* step 2: the wait could end in no other way */
@@ -21,7 +29,8 @@ typedef struct wait {
     watchers *waiters; /* under that lock. The thread stands here while it sleeps */
     /* Runs under that lock, at first and after each wake. If it is true, it may also act. */
     bool (*is_over)(struct wait *waiting);
-    /* The same without the lock, where that is possible. It may be false for too long. */
+    /* The same without the lock, where that is possible. It may stay false for a while after the
+     * wait is over, but it is never true too early. */
     bool (*is_surely_over)(const void *waiting);
     crew_deadline deadline;
     waiter *waiter; /* for a caller that others nudge. Otherwise one is made when it is needed */
@@ -31,7 +40,7 @@ typedef struct wait {
      * on any thread. */
     engine *engine;
     /* Could the wait end, if no thread that is marked as blocked ever moved? It must be true once
-     * the wait is over, and when in doubt. liveness.c has the answers to make it of. */
+     * the wait is over, and when in doubt. Build it from the questions at the end of this file. */
     bool (*can_end)(struct wait *waiting);
     bool (*can_give_up)(const struct wait *waiting); /* with CREW_DEADLOCK, if not always */
     /* A record that this thread should run itself now, or NULL. See crew__job_to_help. */

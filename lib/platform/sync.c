@@ -89,7 +89,7 @@ static bool holder_can_run(void)
  * But where the winner takes the mutex in a tight loop, taking turns would move its cache lines
  * between cores for every job. If the mutex favours its holder, the loser then stays away for up to
  * 25 microseconds, and both get long runs. Watching for that takes time, so after a calm look the
- * next few losers skip it. The benchmark's `fib` and `event-loop` rows pay for this. */
+ * next few losers skip it. The benchmark's `fib` and `event-loop` rows are slower without it. */
 void crew__mutex_lock_contended(sync_mutex *mutex)
 {
     if (!holder_can_run()) {
