@@ -13,7 +13,8 @@ extern "C" {
 bool run_fftw_on(crew_queue *queue);
 
 /* Call it once, before any BLAS function. False if this OpenBLAS was built without threads, or has
- * started more than half of its MAX_THREADS. Then set OPENBLAS_NUM_THREADS=1. */
+ * more threads than half of its MAX_THREADS. For the second, set OPENBLAS_NUM_THREADS=1. When too
+ * few workers or permits are free, a BLAS call falls back at once to temporary threads. */
 bool run_openblas_on(crew_queue *queue);
 
 /* A JxlParallelRunner. Give it to an encoder or decoder, with the queue as its opaque pointer. */

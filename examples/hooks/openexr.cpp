@@ -19,11 +19,10 @@ public:
     void addTask(IlmThread::Task *task) override
     {
         count_tasks(1);
-        auto run = [this, task] { run_task(task); };
-        /* This must not throw, or OpenEXR would wait for the task for ever. */
-        std::unique_ptr<decltype(run)> job(new (std::nothrow) auto(run));
-        if (!job || !may_wait_for_tasks(queue_) || !post_task(queue_, job))
-            run();
+        posted_task job{this, task};
+        if (!may_wait_for_tasks(queue_) ||
+            crew_post_copy(queue_, run_posted, &job, sizeof job) != CREW_OK)
+            run_task(task);
     }
 
     /* OpenEXR calls this at exit too, when the queue may be gone. */
@@ -34,6 +33,17 @@ public:
     }
 
 private:
+    struct posted_task {
+        provider *owner;
+        IlmThread::Task *task;
+    };
+
+    static void run_posted(void *arg) noexcept
+    {
+        const auto *job = static_cast<posted_task *>(arg);
+        job->owner->run_task(job->task);
+    }
+
     void run_task(IlmThread::Task *task)
     {
         IlmThread::TaskGroup *group = task->group();

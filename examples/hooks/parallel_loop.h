@@ -33,8 +33,7 @@ static inline void run_loop(crew_queue *queue, size_t count,
                             void (*step)(size_t index, int slot, void *context), void *context)
 {
     parallel_loop loop = {.step = step, .context = context};
-    crew_for_options options = {.limit = threads_of(queue), .grain = 1};
-    if (crew_for_with(queue, count, run_steps, &loop, &options) != CREW_OK)
+    if (crew_for(queue, count, 1, run_steps, &loop) != CREW_OK)
         run_steps(atomic_load(&loop.next), count, 0, &loop);
 }
 
