@@ -21,9 +21,10 @@ set_target_properties(crew PROPERTIES
 
 if(WIN32)
   target_link_libraries(crew PRIVATE ws2_32)
+  target_link_options(crew PRIVATE -static-libgcc) # one DLL fewer to ship
 endif()
 
-if(BUILD_SHARED_LIBS AND NOT APPLE)
+if(BUILD_SHARED_LIBS AND NOT APPLE AND NOT WIN32)
   set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/crew.map)
   target_link_options(crew PRIVATE LINKER:--version-script=${symbols} LINKER:-Bsymbolic-functions)
   set_target_properties(crew PROPERTIES LINK_DEPENDS ${symbols})

@@ -11,7 +11,9 @@
 #define CREW_VERSION_MINOR 2
 #define CREW_VERSION_PATCH 0
 
-#if defined(CREW_BUILDING_SHARED)
+#if defined(CREW_BUILDING_SHARED) && defined(_WIN32)
+#define CREW_API __declspec(dllexport)
+#elif defined(CREW_BUILDING_SHARED)
 #define CREW_API __attribute__((visibility("default")))
 #else
 #define CREW_API

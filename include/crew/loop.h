@@ -58,7 +58,10 @@ CREW_API crew_result crew_loop_await_until(crew_loop *loop, crew_future *future,
 
 /* Returns a descriptor to watch for reading with poll, epoll or libuv. It fires when work arrives,
  * or when the timeout gets shorter. Then call crew_loop_poll. It does not fire when a timer comes
- * due, so wait no longer than crew_loop_timeout_ms. Do not read it or close it. */
+ * due, so wait no longer than crew_loop_timeout_ms. Do not read it or close it.
+ *
+ * On Windows it is a socket. Cast it to SOCKET, and give it to select or WSAPoll beside your own
+ * sockets. To wait beside handles, tie it to an event with WSAEventSelect and FD_READ. */
 CREW_API int crew_loop_fd(const crew_loop *loop);
 
 /* Returns how long to wait on the descriptor before the next crew_loop_poll. It is in milliseconds,

@@ -1,5 +1,5 @@
 /* The CPU quota of a Linux container. */
-#include "platform/cgroup.h"
+#include "platform/os.h"
 
 #ifdef __linux__
 #include <limits.h>

@@ -21,8 +21,8 @@
 #define OS_HIDDEN __attribute__((visibility("hidden")))
 #endif
 
-enum { CACHE_LINE = 64, NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000 };
-
+enum { CACHE_LINE = 64, NS_PER_MS = 1000000 };
+#define NS_PER_SECOND 1000000000 /* clang warns of an enum in arithmetic with a double */
 #define NEVER INT64_MAX
 
 /* Monotonic nanoseconds, always positive. */
@@ -33,6 +33,9 @@ int64_t crew__clock_ceiling(void);
 
 /* How many threads can run at the same instant, whatever the quota. */
 int crew__cpus_allowed(void);
+
+/* On Linux, the CPU quota in whole CPUs, rounded up, or INT_MAX. Each path starts with `root`. */
+int crew__cgroup_cpus(const char *root);
 
 typedef pthread_t sync_thread;
 
@@ -115,8 +118,6 @@ void crew__pages_free(void *block, size_t size);
 size_t crew__page_size(void);
 void crew__pages_discard(void *pages, size_t size);
 
-#ifdef CREW_CHECKED
-_Noreturn void crew__check_failed(const char *what);
-#endif
+_Noreturn void crew__check_failed(const char *what); /* only with CREW_CHECKED */
 
 #endif

@@ -1,5 +1,4 @@
 /* os.h on every system but Windows: the clock, CPUs, memory, forks and a loop's descriptor. */
-#include "platform/cgroup.h"
 #include "platform/os.h"
 #include "platform/poison.h"
 

@@ -140,7 +140,7 @@ void crew__thread_join(sync_thread thread)
 
 void crew__thread_name_self(const char *name, int index)
 {
-#if OS_LINUX
+#if OS_LINUX || defined(_WIN32)
     char full[16];
     int width =
         (int)whole_characters(name, sizeof full - 1 - (size_t)snprintf(NULL, 0, "-%d", index));

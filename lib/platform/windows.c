@@ -97,6 +97,7 @@ size_t crew__page_size(void)
 void crew__pages_discard(void *pages, size_t size)
 {
     VirtualAlloc(pages, size, MEM_RESET, PAGE_READWRITE);
+    VirtualUnlock(pages, size); /* pages that are not locked leave the working set */
 }
 
 /* Windows has no fork, so the count stays 0 and no thread is ever in a child. */

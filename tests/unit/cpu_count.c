@@ -1,5 +1,5 @@
 /* How many CPUs the process may use: its affinity, and cgroup quotas read from fixture trees. */
-#include "cgroup.h"
+#include "os.h"
 #include "scenes.h"
 
 #include <ftw.h>
