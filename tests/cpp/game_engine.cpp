@@ -3,7 +3,9 @@
 
 #include <array>
 #include <csignal>
+#ifndef _WIN32
 #include <sys/wait.h>
+#endif
 #include <unistd.h>
 
 static std::atomic<int> allocations{0};
@@ -91,6 +93,7 @@ TEST(a_refusal_can_be_checked)
         ck_assert_int_eq(status, CREW_CLOSED);
 }
 
+#ifndef _WIN32
 TEST(a_call_that_would_have_thrown_says_why_and_aborts)
 {
     int ends[2];
@@ -109,3 +112,4 @@ TEST(a_call_that_would_have_thrown_says_why_and_aborts)
     waitpid(child, &ended, 0);
     ck_assert(WIFSIGNALED(ended) && WTERMSIG(ended) == SIGABRT);
 }
+#endif

@@ -4,9 +4,12 @@
 
 #include "support.h"
 
+#ifndef _WIN32 /* tests/windows/posix.h has those that Windows can offer */
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,6 +32,15 @@ static inline unsigned long long thread_status(int thread_id, const char *field,
 static inline int thread_count(void) { return (int)thread_status(gettid(), "Threads:", 10); }
 
 static inline long resident_kib(void) { return (long)thread_status(gettid(), "RssAnon:", 10); }
+
+static inline long peak_resident_kib(void)
+{
+    struct rusage usage;
+    ck_assert_int_eq(getrusage(RUSAGE_SELF, &usage), 0);
+    return usage.ru_maxrss;
+}
+
+static inline size_t malloc_bytes(void) { return mallinfo2().uordblks; }
 
 static inline long times_asleep(int thread_id)
 {
@@ -59,5 +71,6 @@ static inline void in_a_child(void (*check)(void *), void *arg)
     }
     assert_child_passes(child);
 }
+#endif
 
 #endif

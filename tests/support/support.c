@@ -1,11 +1,9 @@
 #include "support.h"
 
-#include <linux/futex.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 void check_status(crew_status actual, crew_status expected, const char *text, const char *file,
@@ -136,6 +134,10 @@ crew_result caller_join(caller *self)
     return self->result;
 }
 
+#ifndef _WIN32 /* tests/windows has its own way */
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
 enum { LINE_SIZE = 256 };
 
 static char *read_about_thread(int thread_id, const char *what, char line[LINE_SIZE])
@@ -175,6 +177,7 @@ void await_thread_blocked(int thread_id)
 {
     await_that(is_asleep(thread_id) && is_in_condition_wait(thread_id));
 }
+#endif
 
 void caller_await_blocked(caller *self)
 {

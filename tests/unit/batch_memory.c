@@ -1,16 +1,8 @@
 /* The memory of a batch or a stream does not grow with its input. */
 #include "batches.h"
-
-#include <sys/resource.h>
+#include "process.h"
 
 enum { FEW = 1000, SLACK_KIB = 4096 };
-
-static long peak_resident_kib(void)
-{
-    struct rusage usage;
-    ck_assert_int_eq(getrusage(RUSAGE_SELF, &usage), 0);
-    return usage.ru_maxrss;
-}
 
 static void count_last_of_thousand(size_t index, void *an_atomic_int)
 {

@@ -1,7 +1,6 @@
 /* A long-lived future collects nothing from those who have stopped waiting for it. */
 #include "composition.h"
-
-#include <malloc.h>
+#include "process.h"
 
 enum { WARM_ROUNDS = 1000, SLACK_BYTES = 64 * 1024 };
 
@@ -15,7 +14,7 @@ static int failed_rounds(round_fn round, int count, crew_future *long_lived, cre
     return failed;
 }
 
-/* Combined futures come from malloc, which mallinfo2 does not see under a sanitizer. But one that
+/* Combined futures come from malloc, whose count is blind under a sanitizer. But one that
  * stayed behind would also keep the record of its other input, which the pool's allocator sees. */
 static void assert_constant_memory(round_fn round, int rounds)
 {
@@ -27,10 +26,10 @@ static void assert_constant_memory(round_fn round, int rounds)
     pledge long_lived = new_pledge();
     ck_assert_int_eq(failed_rounds(round, WARM_ROUNDS, long_lived.future, paused), 0);
     long pool_bytes = memory.peak_bytes;
-    size_t heap_bytes = mallinfo2().uordblks;
+    size_t heap_bytes = malloc_bytes();
     ck_assert_int_eq(failed_rounds(round, rounds, long_lived.future, paused), 0);
     ck_assert_int_eq(memory.peak_bytes, pool_bytes);
-    ck_assert_uint_le(mallinfo2().uordblks, heap_bytes + SLACK_BYTES);
+    ck_assert_uint_le(malloc_bytes(), heap_bytes + SLACK_BYTES);
     discard(long_lived);
     assert_ok(crew_pool_destroy(pool));
     ck_assert_int_eq(memory.live_blocks, 0);

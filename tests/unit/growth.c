@@ -4,7 +4,12 @@
 #include "batches.h"
 #include "stopping.h"
 
-enum { CROWD = MILLION / 250, MANY = MILLION / 5 };
+#ifdef _WIN32
+enum { CROWD = 500 }; /* Wine takes milliseconds to start a thread */
+#else
+enum { CROWD = MILLION / 250 };
+#endif
+enum { MANY = MILLION / 5 };
 enum { SMALL_STACK = 64 * 1024, STACK = 512 * 1024 };
 
 static crew_future *joiners[CROWD];

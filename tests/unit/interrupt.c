@@ -1,7 +1,7 @@
 /* Stopping a job that blocks: crew_sleep_until and crew_interruptible. */
 #include "stopping.h"
 
-#include <sys/socket.h>
+#include <unistd.h>
 
 static crew_result sleep_briefly(void *unused)
 {
@@ -85,35 +85,35 @@ TEST_EACH(a_job_that_was_asked_earlier_neither_sleeps_nor_starts_its_call, 2)
     scene_end(s);
 }
 
-/* A read that only a shutdown can end. */
+/* A read that only the interrupt can end. */
 typedef struct reader {
     int ends[2];
     int depth; /* how many calls of crew_interruptible are still to be entered */
     atomic_int reading, interrupts, interrupter_id;
 } reader;
 
-static void shut_down(void *a_reader)
+static void end_read(void *a_reader)
 {
     reader *self = a_reader;
     self->interrupter_id = gettid();
     self->interrupts++;
-    shutdown(self->ends[0], SHUT_RDWR);
+    ck_assert_int_eq(write(self->ends[1], "", 1), 1);
 }
 
 static crew_result read_interruptibly(void *a_reader)
 {
     reader *self = a_reader;
     if (self->depth-- > 0)
-        return crew_interruptible(read_interruptibly, shut_down, self);
+        return crew_interruptible(read_interruptibly, end_read, self);
     self->reading = true;
     char byte;
-    return read(self->ends[0], &byte, 1) == 0 ? crew_ok(as_pointer(7)) : crew_fail(0);
+    return read(self->ends[0], &byte, 1) == 1 ? crew_ok(as_pointer(7)) : crew_fail(0);
 }
 
 static void open_reader(reader *self, int depth)
 {
     *self = (reader){.depth = depth};
-    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, self->ends), 0);
+    ck_assert_int_eq(pipe(self->ends), 0);
 }
 
 static void close_reader(reader *self)

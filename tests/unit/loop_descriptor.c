@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <unistd.h>
+#ifndef _WIN32
 #include <sys/epoll.h>
 #include <sys/resource.h>
-#include <unistd.h>
 #include <uv.h>
+#endif
 
 static crew_future *set_timer(crew_loop *loop, crew_deadline start_at)
 {
@@ -105,10 +107,14 @@ TEST(ten_thousand_completions_between_two_polls_cost_one_write)
     }
     assert_ok(crew_pool_destroy(pool));
 
+#ifdef _WIN32
+    ck_assert_int_eq(take_datagrams(descriptor), 1);
+#else
     /* Each write is a 64-bit 1: an eventfd adds them up, and a pipe lines them up. */
     uint64_t written[2] = {0};
     ck_assert_int_eq(read(descriptor, written, sizeof written), sizeof *written);
     ck_assert_uint_eq(written[0], 1);
+#endif
     do
         assert_ok(crew_loop_poll(loop));
     while (calls < COMPLETIONS && has_fired(loop)); /* a poll that lasts long stops early */
@@ -252,6 +258,19 @@ static void drive_with_poll(errand *self)
         assert_ok(crew_loop_poll(self->loop));
 }
 
+static void run_errand(void (*drive)(errand *))
+{
+    errand work = {.pool = new_pool(2), .loop = new_loop()};
+    take_step(&work);
+    drive(&work);
+    ck_assert_int_eq(work.steps, STEPS + 1);
+    assert_ok(crew_loop_destroy(work.loop));
+    assert_ok(crew_pool_destroy(work.pool));
+}
+
+TEST(poll_can_drive_the_loop) { run_errand(drive_with_poll); }
+
+#ifndef _WIN32 /* tests/windows/platform.c tests the socket */
 /* The timeout is used only for the timers, so all else must come as an edge. */
 static void drive_with_edge_triggered_epoll(errand *self)
 {
@@ -308,18 +327,6 @@ static void drive_with_libuv(errand *self)
     ck_assert_int_eq(uv_loop_close(&outer), 0);
 }
 
-static void run_errand(void (*drive)(errand *))
-{
-    errand work = {.pool = new_pool(2), .loop = new_loop()};
-    take_step(&work);
-    drive(&work);
-    ck_assert_int_eq(work.steps, STEPS + 1);
-    assert_ok(crew_loop_destroy(work.loop));
-    assert_ok(crew_pool_destroy(work.pool));
-}
-
-TEST(poll_can_drive_the_loop) { run_errand(drive_with_poll); }
-
 TEST(edge_triggered_epoll_can_drive_the_loop) { run_errand(drive_with_edge_triggered_epoll); }
 
 TEST(libuv_can_drive_the_loop) { run_errand(drive_with_libuv); }
@@ -375,3 +382,4 @@ TEST(without_a_descriptor_create_says_why)
     ck_assert_int_eq(cause, EMFILE);
     ck_assert_ptr_null(loop);
 }
+#endif

@@ -47,6 +47,7 @@ TEST(other_threads_have_no_index)
     scene_end(s);
 }
 
+#ifndef _WIN32 /* it has no signals, and tests/windows/platform.c tests its stacks */
 static void run_on_worker(crew_pool_options options, crew_job_fn fn, void *arg)
 {
     options.workers = 1;
@@ -130,6 +131,7 @@ TEST(the_default_stack_ignores_the_platforms_default)
     run_on_worker((crew_pool_options){0}, read_stack_size, &size);
     ck_assert_uint_ge(size, (size_t)8 * MIB);
 }
+#endif
 
 #ifndef CREW_POSIX_ONLY
 
@@ -240,15 +242,28 @@ TEST(the_stop_hook_runs_after_the_last_job)
 }
 
 typedef struct worker_identity {
-    pid_t id;
-    clockid_t cpu_clock;
+    int id;
+    pthread_t thread;
 } worker_identity;
 
-static crew_result identify(void *arg)
+static crew_result identify(void *self)
 {
-    worker_identity *self = arg;
-    self->id = gettid();
-    return pthread_getcpuclockid(pthread_self(), &self->cpu_clock) ? crew_fail(0) : crew_ok(NULL);
+    *(worker_identity *)self = (worker_identity){gettid(), pthread_self()};
+    return crew_ok(NULL);
+}
+
+/* A number that grows whenever the worker runs. Windows counts CPU time too coarsely for that. */
+static int64_t activity_of(worker_identity worker)
+{
+#ifdef _WIN32
+    return times_asleep(worker.id);
+#else
+    clockid_t cpu_clock = 0;
+    struct timespec used;
+    ck_assert_int_eq(pthread_getcpuclockid(worker.thread, &cpu_clock), 0);
+    ck_assert_int_eq(clock_gettime(cpu_clock, &used), 0);
+    return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
+#endif
 }
 
 TEST_EACH(an_idle_worker_uses_no_cpu_until_it_is_needed, 3)
@@ -259,12 +274,9 @@ TEST_EACH(an_idle_worker_uses_no_cpu_until_it_is_needed, 3)
     worker_identity worker;
     assert_ok(call_in_job(s->queue, identify, &worker));
     await_thread_blocked(worker.id);
-    struct timespec before;
-    struct timespec after;
-    ck_assert_int_eq(clock_gettime(worker.cpu_clock, &before), 0);
+    int64_t before = activity_of(worker);
     await_deadline(crew_in_ms(60));
-    ck_assert_int_eq(clock_gettime(worker.cpu_clock, &after), 0);
-    ck_assert(after.tv_sec == before.tv_sec && after.tv_nsec == before.tv_nsec);
+    ck_assert_int_eq(activity_of(worker), before);
     assert_ok(call_in_job(s->queue, return_arg, NULL));
     scene_end(s);
 }

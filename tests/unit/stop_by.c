@@ -252,6 +252,7 @@ TEST(only_a_pools_first_stop_by_starts_a_thread)
     scene_end(first);
 }
 
+#ifndef _WIN32
 typedef struct thread_facts {
     crew_pool *pool;
     int id, worker_index;
@@ -277,3 +278,4 @@ TEST(the_timeout_thread_is_no_worker_but_is_inside_the_pool)
     assert_status(timeouts.of_destroy, CREW_DEADLOCK);
     scene_end(s);
 }
+#endif

@@ -2,7 +2,7 @@
 #include "scenes.h"
 
 #include <errno.h>
-#include <regex.h>
+#include <stdio.h>
 
 static const crew_status statuses[] = {CREW_OK,      CREW_FAILED,    CREW_CANCELLED, CREW_EXPIRED,
                                        CREW_TIMEOUT, CREW_FULL,      CREW_CLOSED,    CREW_DEADLOCK,
@@ -11,10 +11,9 @@ enum { JOB_ENDINGS = 4 };
 
 TEST(the_version_is_three_numbers)
 {
-    regex_t pattern;
-    ck_assert_int_eq(regcomp(&pattern, "^[0-9]+\\.[0-9]+\\.[0-9]+$", REG_EXTENDED), 0);
-    ck_assert_int_eq(regexec(&pattern, crew_version(), 0, NULL, 0), 0);
-    regfree(&pattern);
+    int end = -1;
+    ck_assert_int_eq(sscanf(crew_version(), "%*[0-9].%*[0-9].%*[0-9]%n", &end), 0);
+    ck_assert_int_eq(end, (int)strlen(crew_version()));
 }
 
 TEST(each_status_has_its_own_text)
