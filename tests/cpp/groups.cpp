@@ -138,7 +138,7 @@ TEST(a_group_made_while_an_exception_passes_still_runs_its_jobs)
     struct tidy {
         crew::pool &pool;
         bool &ran;
-        ~tidy() noexcept(false)
+        ~tidy() // NOLINT(bugprone-exception-escape): a throw would fail the test
         {
             crew::group group;
             group.submit(

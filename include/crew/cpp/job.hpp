@@ -126,7 +126,7 @@ template <class Job, class Fn, class Plan> struct builder {
     Job *built = nullptr;
     std::conditional_t<may_throw, std::optional<failure>, std::monostate> thrown{};
 
-    static void build(void *copy, void *arg) noexcept
+    static void build(void *copy, void *arg) noexcept // NOLINT(bugprone-exception-escape): guarded
     {
         auto &self = *static_cast<builder *>(arg);
         self.built = ::new (detail::place_in<Job>(copy)) Job(std::move(self.plan));
