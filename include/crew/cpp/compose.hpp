@@ -146,14 +146,14 @@ inline void join_inputs(future_core &out, combiner how, const std::vector<future
             break;
         handles.push_back(input->handle.get());
         parts->inputs.push_back(input->share());
-        input->is_passed_on = true;
+        input->pass_on();
     }
     crew_future *handle = nullptr;
     crew_status status = handles.size() == given.size()
                              ? how(handles.data(), handles.size(), &handle)
                              : CREW_INVALID;
     for (size_t i = 0; status != CREW_OK && i < handles.size(); i++)
-        given[i]->is_passed_on = false;
+        given[i]->links->is_passed_on = false;
     crew::check(status);
     parts->needs_all = how == crew_all_settled;
     detail::adopt(out, handle, parts);
@@ -369,9 +369,9 @@ result<future<T>> continue_with(future_core &source, queue_ref queue, Fn &&fn,
                       Plan{{source.share(), given.retries}}, given.get());
     if (status != CREW_OK)
         return detail::refusal(status);
-    source.is_passed_on = true;
     if (source.links)
         detail::core_of(next).links = {nullptr, source.links->upstream};
+    source.pass_on();
     return next;
 }
 

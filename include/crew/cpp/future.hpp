@@ -23,27 +23,30 @@ using joiner = crew_result (*)(crew_future *);
 
 struct combination;
 
-/* Only a combined future and its continuations have these. */
-struct combination_links {
+/* What ties a future to others. Most futures have no such tie, and skip all the work for it. */
+struct future_links {
     std::shared_ptr<combination> parts;  /* of a combined future */
     std::weak_ptr<combination> upstream; /* that, or the one at the start of this chain */
+    bool is_passed_on = false;           /* a continuation or a combination gets the value */
 };
 
 /* The part of a future that does not depend on its type. */
 struct future_core {
     future_handle handle;
     outcome_base *job = nullptr; /* inside the job's record. Null if it is not a job's */
-    std::optional<combination_links> links;
-    bool is_passed_on = false; /* a continuation or a combination gets the value */
+    std::optional<future_links> links;
 
-    bool is_valid() const noexcept { return handle && !is_passed_on; }
+    bool is_passed_on() const noexcept { return links && links->is_passed_on; }
+    bool is_valid() const noexcept { return handle && !is_passed_on(); }
     combination *parts() const noexcept { return links ? links->parts.get() : nullptr; }
 
     /* A second handle, for whoever the value is passed on to. */
     future_core share() const noexcept
     {
-        return {future_handle(crew_retain(handle.get())), job, links, is_passed_on};
+        return {future_handle(crew_retain(handle.get())), job, links};
     }
+
+    void pass_on() noexcept { (links ? *links : links.emplace()).is_passed_on = true; }
 
     void clear() noexcept
     {
@@ -57,8 +60,6 @@ struct future_core {
     /* Waits, and returns the result. With CREW_OK, its value is the outcome. */
     crew_result read(joiner join = crew_join) const
     {
-        if (is_passed_on)
-            return {CREW_INVALID, 0, nullptr};
         crew_result ended = links ? join_linked(join) : join(handle.get());
         if (ended.status == CREW_OK && !ended.value)
             ended.value = job;
@@ -116,13 +117,15 @@ inline crew_status future_core::wait() const
     crew_status status = crew_wait_settled(handle.get(), {});
     if (status != CREW_DEADLOCK || !links)
         return status;
-    if (auto start = links->upstream.lock(); start && start->wait() != CREW_OK)
-        return crew_is_settled(handle.get()) ? CREW_OK : status;
-    return crew_wait_settled(handle.get(), {});
+    if (auto start = links->upstream.lock(); start && start->wait() == CREW_OK)
+        return crew_wait_settled(handle.get(), {});
+    return crew_is_settled(handle.get()) ? CREW_OK : status;
 }
 
 inline crew_result future_core::join_linked(joiner join) const
 {
+    if (is_passed_on())
+        return {CREW_INVALID, 0, nullptr};
     if (parts()) {
         crew_status status = parts()->wait();
         return status == CREW_OK ? parts()->collect(crew_join(handle.get()))
@@ -159,6 +162,13 @@ template <class T> result<T> take_result(crew_result ended)
     why.rethrow();
 }
 
+inline void *outcome_or_throw(future_core &core, crew_result ended)
+{
+    if (ended.status != CREW_OK)
+        detail::throw_from(core, ended);
+    return ended.value ? ended.value : core.job;
+}
+
 template <class T> future_core &core_of(future<T> &owner) noexcept { return owner.core_; }
 
 } // namespace detail
@@ -179,7 +189,7 @@ public:
     /* Waits, and returns the job's value or throws the job's exception. Throws crew::error if the
      * job was cancelled, expired or timed out. The future is then empty.
      * If the wait itself is refused, as with CREW_DEADLOCK, it throws and the future stays. */
-    T get() { return finish(core_.read()); }
+    T get() { return finish(crew_join); }
 
     result<T> try_get()
     {
@@ -191,7 +201,7 @@ public:
     }
 
     /* get(), but it may run the job out of turn on a limited queue too. See crew_join_helping. */
-    T get_helping() { return finish(core_.read(crew_join_helping)); }
+    T get_helping() { return finish(crew_join_helping); }
 
     /* Waits until the job has ended. A failure stays for get(), or else for on_unread_failure. */
     void wait() const { crew::check(core_.wait()); }
@@ -252,13 +262,14 @@ public:
 private:
     friend detail::future_core &detail::core_of<T>(future &) noexcept;
 
-    T finish(crew_result ended)
+    T finish(detail::joiner join)
     {
-        if (ended.status != CREW_OK)
-            detail::throw_from(core_, ended);
+        [[maybe_unused]] void *outcome =
+            core_.links ? detail::outcome_or_throw(core_, core_.read(join))
+                        : detail::outcome_or_throw(core_, join(native())); /* the usual case */
         detail::clear_on_exit emptied{core_};
         if constexpr (!std::is_void_v<T>)
-            return detail::take_value<T>(ended);
+            return detail::take_value<T>({CREW_OK, 0, outcome});
     }
 
     detail::future_core core_;

@@ -185,14 +185,14 @@ crew_status start(future<T> &out, crew_future *source, crew_queue *queue, Fn &&f
     using carrier = builder<made, Fn, Plan>;
     static constexpr crew_arg_type type = {sizeof(made) + slack<made>, carrier::build,
                                            made::needs_end ? made::end_job : nullptr, made::destroy,
-                                           false};
+                                           carrier::is_plain};
     carrier parcel{std::forward<Fn>(fn), plan};
-    crew_future *handle = nullptr;
+    crew_future *handle; /* both calls set it, whatever they return */
     crew_status status = source ? crew_then_typed(source, queue, made::run_continuation, &parcel,
                                                   &type, options, sizeof *options, &handle)
                                 : crew_submit_typed(queue, made::run_job, &parcel, &type, options,
                                                     sizeof *options, &handle);
-    if (status == CREW_CANCELLED) {
+    if (options && status == CREW_CANCELLED) {
         status = detail::make_cancelled(&handle);
         parcel.built = nullptr;
     }
@@ -251,7 +251,7 @@ template <class Fn> crew_status post(crew_queue *queue, Fn &&fn)
         using made = posted<stored>;
         using carrier = builder<made, Fn, run_once>;
         static constexpr crew_arg_type type = {sizeof(made) + slack<made>, carrier::build,
-                                               made::destroy, nullptr, false};
+                                               made::destroy, nullptr, carrier::is_plain};
         run_once plan;
         carrier parcel{std::forward<Fn>(fn), plan};
         crew_status status = crew_post_typed(queue, made::run, &parcel, &type);
