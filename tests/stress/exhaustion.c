@@ -59,6 +59,10 @@ static void wait_in_vain(tour *self)
     STEP_GIVES(CREW_TIMEOUT, crew_stream_next_until(self->stream, shortly()).status);
     STEP_GIVES(CREW_FULL, crew_submit_with(self->narrow, count_call, &self->runs,
                                            &(crew_job_options){.admit_by = shortly()}, NULL));
+    STEP(crew_stream_create(self->paused, 1, &self->spare_stream));
+    STEP(crew_stream_push(self->spare_stream, return_arg, NULL, NULL));
+    STEP_GIVES(CREW_FULL, crew_stream_push(self->spare_stream, return_arg, NULL,
+                                           &(crew_job_options){.admit_by = shortly()}));
     STEP_GIVES(CREW_TIMEOUT, crew_queue_wait_idle_until(self->paused, shortly()));
     STEP_GIVES(CREW_TIMEOUT, crew_loop_await_until(self->loop, self->promised, shortly()).status);
 }

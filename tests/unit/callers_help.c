@@ -263,3 +263,59 @@ TEST(the_unused_options_must_be_zero)
     crew_pool *pool = NULL;
     assert_status(crew_pool_create(&(crew_pool_options){.unused[6] = true}, &pool), CREW_INVALID);
 }
+
+static crew_result report_worker_index(void *pool)
+{
+    return crew_ok(as_pointer(crew_worker_index(pool)));
+}
+
+static atomic_int joiner_id;
+
+static void join_from_free_arg(void *future)
+{
+    joiner_id = gettid();
+    if (joiner_id != getpid())
+        crew_join(future);
+}
+
+TEST(the_timeout_thread_runs_no_job)
+{
+    scene *s = BUSY_SCENE(.workers = 1, .callers_help = true);
+    crew_future *job = submit(QUEUE(s, 0), report_worker_index, s->pool);
+    do { /* a stop_by that passes inside the submit may end there */
+        joiner_id = 0;
+        assert_ok(TRY_SUBMIT(s->queue, return_arg, job, .stop_by = crew_in_ms(2),
+                             .free_arg = join_from_free_arg));
+        await_that(joiner_id != 0);
+    } while (joiner_id == getpid());
+    await_thread_blocked(joiner_id);
+    scene_end(s);
+    assert_outcome(finish(job), CREW_OK, 0, 0);
+}
+
+typedef struct awaited_mapper {
+    puppet worker;
+    crew_future *future;
+    nest map;
+} awaited_mapper;
+
+static crew_result map_once_the_worker_waits(void *a_mapper)
+{
+    awaited_mapper *self = a_mapper;
+    puppet_block(&self->worker, call_join, self->future);
+    return run_nest(&self->map);
+}
+
+TEST(a_job_on_a_caller_runs_its_own_map_on_another_queue)
+{
+    scene *s = IDLE_SCENE(.workers = 1, .callers_help = true);
+    atomic_int items = 0;
+    awaited_mapper job = {.map = {IN_MAP, QUEUE(s, 0), count_task, &items}};
+    puppet_start(&job.worker, s->queue);
+    job.future = submit(QUEUE(s, 0), map_once_the_worker_waits, &job);
+    assert_ok(reported(crew_join(job.future)));
+    assert_ok(puppet_status(&job.worker));
+    ck_assert_int_eq(items, 2);
+    crew_release(job.future);
+    scene_end(s);
+}

@@ -33,3 +33,21 @@ TEST_EACH(each_free_arg_may_cancel_the_next_job, VENUES *LINK_KINDS)
     discard(source);
     venue_end(v);
 }
+
+static void release_next(void *link)
+{
+    freed++;
+    if ((crew_future **)link + 1 < links + LINKS)
+        crew_release(((crew_future **)link)[1]);
+}
+
+TEST(each_free_value_may_release_the_next_future)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    for (int i = 0; i < LINKS; i++)
+        links[i] = SUBMIT(s->queue, return_arg, &links[i], .free_value = release_next);
+    scene_drain(s);
+    crew_release(links[0]);
+    ck_assert_int_eq(freed, LINKS);
+    scene_end(s);
+}

@@ -143,6 +143,24 @@ TEST(timers_fire_again_after_a_destroy_that_was_refused)
     scene_end(s);
 }
 
+static crew_result rearm_at_once(void *queue)
+{
+    return report(TRY_SUBMIT(queue, rearm_at_once, queue, .start_at = crew_now()));
+}
+
+TEST(timers_that_rearm_do_not_hold_up_a_queues_destroy_inside_its_pools)
+{
+    scene *s = IDLE_SCENE(.workers = 2);
+    crew_queue *queue = QUEUE(s, 0);
+    puppet job;
+    puppet_start(&job, s->queue);
+    assert_ok(reported(rearm_at_once(queue)));
+    caller destroyer;
+    begin_ending(s, queue, POOL_DESTROY, &destroyer);
+    assert_ok(puppet_call(&job, call_queue_destroy, queue));
+    await_ending(s, POOL_DESTROY, &destroyer);
+}
+
 typedef struct detacher {
     crew_queue *queue;
     bool waits_for_the_group;

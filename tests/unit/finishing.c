@@ -1,11 +1,18 @@
 /* The waits that destructors need, which read no result: crew_group_finish and crew_wait_settled.
  */
+#include "nests.h"
 #include "scripts.h"
 
 static crew_result call_finish(void *group)
 {
     crew_group_finish(group);
     return crew_ok(NULL);
+}
+
+static void finish_and_note(void *group)
+{
+    crew_group_finish(group);
+    note_task(as_pointer('f'));
 }
 
 TEST(finish_waits_for_every_job_and_cancels_none)
@@ -168,5 +175,40 @@ TEST_EACH(wait_settled_helps_and_reports_a_deadlock_as_a_join_does, 2)
     crew_future *child = submit(s->queue, fail_with_arg, as_pointer(1));
     assert_status(puppet_call(&parent, call_wait_settled, child), _i ? CREW_DEADLOCK : CREW_OK);
     crew_release(child);
+    scene_end(s);
+}
+
+TEST_EACH(a_free_arg_may_finish_a_group_whose_jobs_were_cancelled_with_its_own, VENUES)
+{
+    venue v = venue_begin(_i);
+    crew_group *group = GROUP(0);
+    assert_ok(TRY_SUBMIT(v.queue, return_arg, group, .free_arg = finish_and_note));
+    for (const char *letter = "ab"; *letter; letter++)
+        assert_ok(TRY_SUBMIT(v.queue, return_arg, as_pointer(*letter), .free_arg = note_task,
+                             .group = group));
+    ck_assert_uint_eq(crew_queue_cancel_all(v.queue), 3);
+    assert_notes("abf");
+    crew_group_release(group);
+    venue_end(v);
+}
+
+static atomic_int parts_begun;
+
+/* The two parts meet first, so that one of them is on another worker. */
+static void meet_and_finish(void *group)
+{
+    parts_begun++;
+    await_that(parts_begun == 2);
+    finish_and_note(group);
+}
+
+TEST_EACH(finish_returns_at_once_in_the_parts_of_one_of_the_groups_jobs, NEST_KINDS)
+{
+    scene *s = IDLE_SCENE(.workers = 2);
+    crew_group *group = GROUP(0);
+    nest call = {_i, s->queue, meet_and_finish, group};
+    assert_ok(reported(finish(SUBMIT(s->queue, run_nest, &call, .group = group))));
+    assert_notes("ff");
+    crew_group_release(group);
     scene_end(s);
 }

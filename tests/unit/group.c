@@ -294,3 +294,23 @@ TEST(groups_refuse_bad_arguments)
     assert_status(crew_group_when_idle(group, NULL), CREW_INVALID);
     assert_outcome(finish_group(group), CREW_OK, 0, 0);
 }
+
+static crew_status of_sibling;
+
+static void join_sibling(void *sibling) { of_sibling = crew_join(*(crew_future **)sibling).status; }
+
+TEST_EACH(a_failed_jobs_free_arg_may_join_a_sibling_that_the_failure_cancels, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 2, .limit = 1 + _i);
+    crew_group *group = GROUP(0);
+    crew_future *sibling = NULL;
+    crew_queue_pause(s->queue);
+    assert_ok(
+        TRY_SUBMIT(s->queue, fail_with_arg, &sibling, .group = group, .free_arg = join_sibling));
+    sibling = SUBMIT(s->queue, sleep_until_asked, NULL, .group = group);
+    crew_queue_resume(s->queue);
+    assert_status(finish_group(group).status, CREW_FAILED);
+    assert_status(of_sibling, CREW_CANCELLED);
+    crew_release(sibling);
+    scene_end(s);
+}

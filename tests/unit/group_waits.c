@@ -119,6 +119,26 @@ TEST_EACH(the_only_thread_cannot_wait_for_a_group_with_a_pending_job, VENUES * 2
     venue_end(v);
 }
 
+static crew_result wait_for_group_in_a_loop(void *unused)
+{
+    venue v = venue_begin(ON_A_LOOP);
+    crew_future *waiter = submit(v.queue, call_group_wait, group);
+    assert_ok(TRY_SUBMIT(v.queue, return_arg, unused, .group = group));
+    crew_result result = venue_finish(v, waiter);
+    venue_end(v);
+    return result;
+}
+
+TEST(a_loop_inside_a_job_cannot_wait_for_a_group_with_its_own_job_behind_the_pools)
+{
+    scene *s = IDLE_SCENE(.workers = 2);
+    group = GROUP(0);
+    assert_ok(TRY_SUBMIT(s->queue, pass_gate, &s->hold, .group = group));
+    assert_status(call_in_job(s->queue, wait_for_group_in_a_loop, NULL), CREW_DEADLOCK);
+    scene_end(s);
+    assert_ok(finish_group(group).status);
+}
+
 TEST(a_wait_is_refused_when_a_job_arrives_that_nobody_can_run)
 {
     scene *s = IDLE_SCENE(.workers = 1, .limit = 1), *other = IDLE_SCENE(.workers = 1);

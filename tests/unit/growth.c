@@ -172,6 +172,28 @@ TEST_EACH(the_only_worker_may_wait_for_a_group_of_very_many_deferred_jobs, BACKL
     scene_end(s);
 }
 
+TEST_EACH(a_job_may_wait_for_a_large_group_on_a_limited_queue, 2)
+{
+    enum { AFTER_A_HEAVY_JOB, OF_ONE_KEY };
+    bool is_keyed = _i == OF_ONE_KEY;
+    scene *s = IDLE_SCENE(.workers = is_keyed ? 1 : 2, .limit = 2);
+    assert_ok(finish(SUBMIT(s->queue, return_arg, NULL, .weight = is_keyed ? 1 : 2)).status);
+    crew_job_options options = {
+        .group = GROUP(0), .key = is_keyed ? "k" : NULL, .key_size = is_keyed};
+    atomic_int runs = 0;
+    puppet parent;
+    puppet_start(&parent, s->queue);
+    occupy(s->queue, &s->hold, !is_keyed);
+    for (int i = 0; i < MANY; i++)
+        assert_ok(crew_submit_with(s->queue, count_call, &runs, &options, NULL));
+    (is_keyed ? puppet_tell : puppet_block)(&parent, call_group_wait, options.group);
+    gate_open(&s->hold);
+    assert_ok(puppet_status(&parent));
+    ck_assert_int_eq(runs, MANY);
+    crew_group_release(options.group);
+    scene_end(s);
+}
+
 TEST_EACH(a_very_long_line_of_one_key_may_be_cancelled_or_joined_from_its_end, 3)
 {
     enum { CANCEL_ALL, CANCEL_GROUP, JOIN_THE_LAST };

@@ -8,13 +8,21 @@ static long at_start_kib;
 
 static bool is_small(void) { return resident_kib() - at_start_kib < SMALL_KIB; }
 
-static void await_small(venue v)
+/* A loop gives memory back whether it is polled or sleeps. */
+static void await_small(venue v, bool is_polled)
 {
+    pledge never = new_pledge();
     while (!is_small()) {
+        if (v.loop && !is_polled) {
+            assert_status(crew_loop_await_until(v.loop, never.future, crew_in_ms(2)).status,
+                          CREW_TIMEOUT);
+            continue;
+        }
         await_deadline(crew_in_ms(2));
         if (v.loop)
             assert_ok(crew_loop_poll(v.loop));
     }
+    discard(never);
 }
 
 TEST_EACH(a_few_kept_futures_do_not_keep_the_memory_of_their_burst, VENUES * 2)
@@ -28,7 +36,7 @@ TEST_EACH(a_few_kept_futures_do_not_keep_the_memory_of_their_burst, VENUES * 2)
                                    i % KEEP_EVERY ? NULL : &kept[i / KEEP_EVERY]));
     ck_assert(!is_small());
     venue_drain(v);
-    await_small(v);
+    await_small(v, _i / VENUES);
     for (size_t i = 0; i < LENGTH(kept); i++)
         assert_outcome(finish(kept[i]), CREW_OK, 0, (intptr_t)i * KEEP_EVERY);
     venue_end(v);

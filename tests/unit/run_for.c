@@ -210,3 +210,21 @@ TEST(timed_out_knows_both_ways_and_no_other)
     ck_assert(!crew_timed_out(status_only(CREW_TIMEOUT))); /* the wait timed out, not the job */
     ck_assert(!crew_timed_out((crew_result){CREW_OK, CREW_TIMEOUT, NULL}));
 }
+
+/* As a library would that was given the deadline. It may be quicker than the timeout thread. */
+static crew_result give_up_at_own_deadline(void *unused)
+{
+    (void)unused;
+    await_that(crew_now().ns >= crew_job_deadline().ns);
+    return status_only(CREW_CANCELLED);
+}
+
+TEST(a_job_that_gives_up_at_its_deadline_has_timed_out)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    for (int i = 0; i < 20; i++)
+        assert_outcome(
+            finish(SUBMIT(s->queue, give_up_at_own_deadline, NULL, .run_for_ns = 100000)),
+            CREW_FAILED, CREW_TIMEOUT, 0);
+    scene_end(s);
+}

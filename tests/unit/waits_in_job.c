@@ -232,6 +232,40 @@ TEST_EACH(a_stuck_wait_runs_a_chain_of_continuations_from_its_start, 8)
     crew_group_release(group);
 }
 
+TEST(a_stuck_wait_runs_only_its_own_branch_of_a_chain)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    puppet parent;
+    start_parent(s, &parent, s->queue);
+    crew_future *first = submit(s->queue, note, as_pointer('1'));
+    crew_release(then(first, s->queue, note_next, as_pointer('x')));
+    crew_future *second = then(first, s->queue, note_next, as_pointer('2'));
+    assert_ok(puppet_call(&parent, call_join, second));
+    scene_end(s);
+    assert_notes("12x");
+    crew_release(first);
+    crew_release(second);
+}
+
+TEST_EACH(a_stuck_wait_runs_its_job_and_does_not_wait_for_it_to_expire, ALL_WAITS * 2)
+{
+    bool is_keyed = _i / ALL_WAITS;
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_queue *queue = QUEUE(s, .limit = !is_keyed);
+    puppet parent;
+    start_parent(s, &parent, s->queue);
+    errand child = {.wait = _i % ALL_WAITS, .options.stop_by = in_an_hour()};
+    if (is_keyed) {
+        child.options.key = "k";
+        child.options.key_size = 1;
+        crew_release(submit_with(queue, note, as_pointer('a'), child.options));
+    }
+    send_errand(&child, queue);
+    assert_ok(puppet_call(&parent, await_errand, &child));
+    assert_notes(is_keyed ? "ae" : "e");
+    end_scene_and_errand(s, &child);
+}
+
 TEST_EACH(a_stuck_wait_runs_a_timer_when_it_is_due, ALL_WAITS)
 {
     scene *s = IDLE_SCENE(.workers = 1);
@@ -402,6 +436,26 @@ TEST_EACH(a_join_behind_a_team_that_will_time_out_is_no_deadlock, 2)
     crew_status team = caller_status(&leader);
     ck_assert(team == CREW_TIMEOUT || team == CREW_OK);
     crew_release(child);
+    scene_end(s);
+}
+
+static crew_result gather_for_an_hour(void *queue)
+{
+    return report(crew_together_until(queue, 2, do_nothing, NULL, in_an_hour()));
+}
+
+TEST(the_only_worker_may_wait_for_a_queue_whose_team_will_time_out)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_queue *queue = QUEUE(s, .limit = 2);
+    puppet parent;
+    puppet_start(&parent, s->queue);
+    caller leader;
+    start_blocked(&leader, gather_for_an_hour, queue);
+    puppet_block(&parent, call_queue_wait, queue);
+    crew_queue_cancel_all(queue);
+    assert_status(caller_status(&leader), CREW_CANCELLED);
+    assert_ok(puppet_status(&parent));
     scene_end(s);
 }
 
