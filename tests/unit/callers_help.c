@@ -269,12 +269,12 @@ static crew_result report_worker_index(void *pool)
     return crew_ok(as_pointer(crew_worker_index(pool)));
 }
 
-static atomic_int joiner_id;
+static atomic_int main_id, joiner_id;
 
 static void join_from_free_arg(void *future)
 {
     joiner_id = gettid();
-    if (joiner_id != getpid())
+    if (joiner_id != main_id)
         crew_join(future);
 }
 
@@ -282,12 +282,13 @@ TEST(the_timeout_thread_runs_no_job)
 {
     scene *s = BUSY_SCENE(.workers = 1, .callers_help = true);
     crew_future *job = submit(QUEUE(s, 0), report_worker_index, s->pool);
+    main_id = gettid();
     do { /* a stop_by that passes inside the submit may end there */
         joiner_id = 0;
         assert_ok(TRY_SUBMIT(s->queue, return_arg, job, .stop_by = crew_in_ms(2),
                              .free_arg = join_from_free_arg));
         await_that(joiner_id != 0);
-    } while (joiner_id == getpid());
+    } while (joiner_id == main_id);
     await_thread_blocked(joiner_id);
     scene_end(s);
     assert_outcome(finish(job), CREW_OK, 0, 0);
