@@ -22,13 +22,14 @@ function(add_windows_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS ${tests}/unit/*.c)
 if(BUILD_SHARED_LIBS)
   # sleepers.c cannot see into a DLL. These tests do not need it, and they run crew's waits as they
   # are in a user's program.
-  list(FILTER sources INCLUDE REGEX "/(loop_descriptor|races|timers_late|values)\\.c$")
+  set(sources loop_descriptor.c races.c stretches.c values.c)
+  list(TRANSFORM sources PREPEND ${tests}/unit/)
   add_windows_test(cpp ${tests}/cpp/owners.cpp)
 else()
+  file(GLOB sources CONFIGURE_DEPENDS ${tests}/unit/*.c)
   list(FILTER sources EXCLUDE REGEX "/(fork[a-z_]*|signals|process_limits|cpu_count)\\.c$")
   file(GLOB cpp_sources CONFIGURE_DEPENDS ${tests}/cpp/*.cpp)
   list(FILTER cpp_sources EXCLUDE REGEX "/(game_engine|stop_token)\\.cpp$")
