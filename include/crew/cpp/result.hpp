@@ -202,6 +202,7 @@ inline bool has_outcome(crew_result ended) noexcept
 
 template <class T> T &value_in(crew_result ended) noexcept
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a success has an outcome
     return *static_cast<outcome<T> *>(static_cast<outcome_base *>(ended.value))->value;
 }
 

@@ -16,9 +16,9 @@ template <class T> struct stream_outcome : outcome<T> {
 
     static void release(void *value) noexcept
     {
-        auto *self = static_cast<stream_outcome *>(static_cast<outcome_base *>(value));
-        if (--self->owners == 0)
-            delete self;
+        auto &self = static_cast<stream_outcome &>(*static_cast<outcome_base *>(value));
+        if (--self.owners == 0)
+            delete &self;
     }
 };
 
