@@ -87,7 +87,8 @@ static void *as_own_block(void *block, size_t size)
 
 void *crew__heap_alloc(size_t size) { return as_own_block(malloc(size), size); }
 
-void crew__heap_free(void *block) { free(block); }
+/* In crew.c, gcc -O3 would inline it into a branch that a pool's records never take, and warn. */
+__attribute__((noinline)) void crew__heap_free(void *block) { free(block); }
 
 void *crew__pages_alloc(size_t size)
 {

@@ -74,7 +74,7 @@ int crew__cpus_allowed(void)
 int crew_cpu_count(void) { return crew__cpus_allowed(); }
 
 void *crew__heap_alloc(size_t size) { return malloc(size); }
-void crew__heap_free(void *block) { free(block); }
+__attribute__((noinline)) void crew__heap_free(void *block) { free(block); } /* as in posix.c */
 
 void *crew__pages_alloc(size_t size)
 {
