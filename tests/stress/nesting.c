@@ -32,6 +32,7 @@ static struct {
     crew_queue *queues[QUEUES];
     atomic_int accepted, freed;
     atomic_int drivers_left;
+    atomic_bool is_ending; /* a job may outlive a wait that gave up, and run during the destroy */
 } world;
 
 /* ---- Choices ---- */
@@ -215,7 +216,8 @@ static crew_future *start_job(plan *self, void *packed, crew_group *group, crew_
     crew_status status = source ? crew_then(source, queue, nest_after, packed, &options, &future)
                                 : crew_submit_with(queue, nest, packed, &options, &future);
     require(status == CREW_OK || (status == CREW_CANCELLED && group) ||
-            (status == CREW_INVALID && options.weight > 1));
+            (status == CREW_INVALID && options.weight > 1) ||
+            (status == CREW_CLOSED && options.start_at.ns && world.is_ending));
     world.accepted += status == CREW_OK;
     return future;
 }
@@ -356,6 +358,7 @@ static crew_pool *begin_world(plan *self, counting_allocator *memory)
         world.queues[i] = new_queue(pool, options);
     }
     world.drivers_left = DRIVERS;
+    world.is_ending = false;
     return pool;
 }
 
@@ -372,6 +375,7 @@ static void run_round(plan *self, bool changes_queues)
         change_some_queue(&changes);
     for (int i = 0; i < DRIVERS; i++)
         caller_join(&drivers[i]);
+    world.is_ending = true;
     require(crew_pool_destroy(pool) == CREW_OK);
     require(world.freed == world.accepted);
     require(memory.live_blocks == 0);
