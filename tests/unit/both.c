@@ -107,6 +107,28 @@ TEST_EACH(the_halves_run_in_parallel_if_a_worker_and_a_permit_are_free, CALLERS)
     scene_end(s);
 }
 
+static void note_thread(void *id) { *(int *)id = gettid(); }
+
+static crew_result count_first_halves_elsewhere(void *queue)
+{
+    intptr_t elsewhere = 0;
+    for (int i = 0; i < 20000; i++) {
+        int first = 0, second = 0;
+        elsewhere += crew_both(queue, note_thread, &first, note_thread, &second) != CREW_OK ||
+                     first != gettid();
+    }
+    return crew_ok(as_pointer(elsewhere));
+}
+
+/* If the idle worker took the whole split, the caller would sleep, and nobody could take a half. */
+TEST(a_job_of_another_queue_splits_on_its_own_thread_if_a_permit_is_free)
+{
+    scene *s = IDLE_SCENE(.workers = 2);
+    assert_outcome(finish(submit(QUEUE(s, 0), count_first_halves_elsewhere, s->queue)), CREW_OK, 0,
+                   0);
+    scene_end(s);
+}
+
 TEST(a_worker_that_comes_free_later_takes_the_second_half)
 {
     scene *s = IDLE_SCENE(.workers = 2);

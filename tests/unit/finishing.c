@@ -192,6 +192,35 @@ TEST_EACH(a_free_arg_may_finish_a_group_whose_jobs_were_cancelled_with_its_own, 
     venue_end(v);
 }
 
+enum { DEEPEST_CALLBACKS = 16 };
+
+static crew_future *chain[DEEPEST_CALLBACKS + 2];
+
+/* The deepest callback cancels two jobs, whose ends are put off until it has returned. */
+static void cancel_the_rest(void *index)
+{
+    crew_cancel(chain[as_number(index) + 1]);
+    if (as_number(index) + 1 == DEEPEST_CALLBACKS)
+        crew_cancel(chain[DEEPEST_CALLBACKS + 1]);
+}
+
+TEST(a_free_arg_that_was_put_off_may_finish_the_group_of_the_next_one)
+{
+    scene *s = BUSY_SCENE(.workers = 1);
+    crew_group *group = GROUP(0);
+    for (int i = 0; i < DEEPEST_CALLBACKS; i++)
+        chain[i] = SUBMIT(s->queue, return_arg, as_pointer(i), .free_arg = cancel_the_rest);
+    chain[DEEPEST_CALLBACKS] = SUBMIT(s->queue, return_arg, group, .free_arg = finish_and_note);
+    chain[DEEPEST_CALLBACKS + 1] =
+        SUBMIT(s->queue, return_arg, as_pointer('a'), .free_arg = note_task, .group = group);
+    ck_assert(crew_cancel(chain[0]));
+    assert_notes("af");
+    for (size_t i = 0; i < LENGTH(chain); i++)
+        assert_status(finish(chain[i]).status, CREW_CANCELLED);
+    crew_group_release(group);
+    scene_end(s);
+}
+
 static atomic_int parts_begun;
 
 /* The two parts meet first, so that one of them is on another worker. */
