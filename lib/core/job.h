@@ -119,12 +119,14 @@ typedef struct controls {
     list_node in_repeating;
 } controls;
 
+enum { KEY_BITS_PER_LEVEL = 2, KEY_CHILDREN = 1 << KEY_BITS_PER_LEVEL };
+
 /* A job's place among those of its key: see keys.c. The lock guards all but the first two. */
 typedef struct key_link {
     job *job;
     uint64_t hash;
     list_node in_line;
-    struct key_link *children[2]; /* while it is the first of its line */
+    struct key_link *children[KEY_CHILDREN]; /* while it is the first of its line */
 } key_link;
 
 /* Stands in a queue for work that has no records, such as a batch. It lives on its caller's stack.

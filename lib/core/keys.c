@@ -1,8 +1,8 @@
 /* Jobs that share a key run one at a time, in order.
  *
  * The unsettled jobs of one key form a ring, which is their line. The first of each line has the
- * key's turn, and is a node of the queue's tree. At depth d, bit d of the hash chooses the child.
- * The hashes are random, so the tree stays shallow with no balancing.
+ * key's turn, and is a node of the queue's tree. At each level, the next two bits of the hash
+ * choose the child. The hashes are random, so the tree stays shallow with no balancing.
  *
  * Rejected: a hash table. It would have to grow and shrink, and the allocator cannot be called
  * under the lock. The tree lives in the jobs' own records, so a key with no job costs nothing. */
@@ -61,8 +61,9 @@ uint64_t crew__key_hash(const engine *owner, const void *key, size_t size)
 static key_link **find_place(const key_link *link)
 {
     key_link **place = &link->job->queue->keys;
-    for (uint64_t path = link->hash; *place && (*place)->hash != link->hash; path >>= 1)
-        place = &(*place)->children[path & 1];
+    for (uint64_t path = link->hash; *place && (*place)->hash != link->hash;
+         path >>= KEY_BITS_PER_LEVEL)
+        place = &(*place)->children[path % KEY_CHILDREN];
     return place;
 }
 
@@ -74,17 +75,25 @@ bool crew__key_enter(key_link *link)
         return false;
     }
     ring_of_one(&link->in_line);
-    link->children[0] = link->children[1] = NULL;
+    memset(link->children, 0, sizeof link->children);
     *place = link;
     return true;
+}
+
+static key_link **place_of_any_child(key_link *node)
+{
+    for (int i = 0; i < KEY_CHILDREN; i++)
+        if (node->children[i])
+            return &node->children[i];
+    return NULL;
 }
 
 /* Any leaf below a node has a hash that leads to that node's place. NULL if the node is a leaf. */
 static key_link *take_leaf_below(key_link *node)
 {
     key_link **place = NULL;
-    for (; node->children[0] || node->children[1]; node = *place)
-        place = &node->children[node->children[0] == NULL];
+    for (key_link **below; (below = place_of_any_child(node)); node = *place)
+        place = below;
     if (!place)
         return NULL;
     *place = NULL;
@@ -99,10 +108,8 @@ job *crew__key_leave(key_link *link)
     key_link *heir =
         next_in_line ? CONTAINER_OF(next_in_line, key_link, in_line) : take_leaf_below(link);
     key_link **place = find_place(link);
-    if (heir) {
-        heir->children[0] = link->children[0];
-        heir->children[1] = link->children[1];
-    }
+    if (heir)
+        memcpy(heir->children, link->children, sizeof link->children);
     *place = heir;
     return next_in_line ? heir->job : NULL;
 }
