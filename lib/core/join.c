@@ -87,9 +87,10 @@ await_and_read(crew_future *future, crew_deadline deadline, bool bends_limits, b
 static inline crew_result join_future(crew_future *future, crew_deadline deadline,
                                       bool bends_limits)
 {
-    if (future_check(future) == CREW_OK && !(future->traits & FUTURE_EXTENDED) &&
+    if (future_check(future) == CREW_OK &&
         (sync_load(&future->state) & (FUTURE_SETTLED | FUTURE_TAKEN)) == FUTURE_SETTLED &&
-        future->result.status == CREW_OK)
+        future->result.status == CREW_OK &&
+        (!(future->traits & FUTURE_EXTENDED) || !future->result.value))
         return future->result;
     return await_and_read(future, deadline, bends_limits, false);
 }

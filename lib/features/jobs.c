@@ -65,16 +65,26 @@ crew_status crew__read_job_options(const crew_queue *queue, const crew_job_optio
     return read_job_options(queue, given, given_size, spare, request);
 }
 
-static inline bool read_type(const crew_arg_type *type, submission *request)
+/* Its `move` is NULL if the type is not valid. It names every field, or gcc would first clear the
+ * struct with a slow `rep stos`. */
+static ALWAYS_INLINE submission typed_request(future_fn fn, void *arg, const crew_arg_type *type)
 {
-    if (!type || !type->move || type->size == 0 || type->size > LONGEST_COPY)
-        return false;
-    request->copy_size = type->size;
-    request->move = type->move;
-    request->move_is_plain = type->is_plain;
-    request->free_arg = type->free_arg;
-    request->free_value = type->destroy;
-    return true;
+    static const crew_arg_type invalid = {0};
+    if (!type || type->size == 0 || type->size > LONGEST_COPY)
+        type = &invalid;
+    return (submission){.fn = fn,
+                        .arg = arg,
+                        .traits = KIND_CALL,
+                        .rare = NULL,
+                        .admit_by = {0},
+                        .free_arg = type->free_arg,
+                        .free_value = type->destroy,
+                        .set = NULL,
+                        .copy_size = type->size,
+                        .source = NULL,
+                        .withdrawn = NULL,
+                        .move_is_plain = type->is_plain,
+                        .move = type->move};
 }
 
 /* ---- Submitting ---- */
@@ -103,16 +113,16 @@ crew_status crew_submit_typed(crew_queue *queue, crew_job_fn fn, void *arg,
                               const crew_arg_type *type, const crew_job_options *options,
                               size_t options_size, crew_future **future)
 {
-    submission request = {.fn.job = fn, .arg = arg};
-    return submit_with_options(queue, &request, fn && read_type(type, &request), options,
-                               options_size, future);
+    submission request = typed_request((future_fn){.job = fn}, arg, type);
+    return submit_with_options(queue, &request, fn && request.move, options, options_size, future);
 }
 
 crew_status crew_post_typed(crew_queue *queue, crew_task_fn fn, void *arg,
                             const crew_arg_type *type)
 {
-    submission request = {.fn.task = fn, .arg = arg, .traits = KIND_POST};
-    crew_status status = fn && read_type(type, &request) ? queue_check(queue) : CREW_INVALID;
+    submission request = typed_request((future_fn){.task = fn}, arg, type);
+    request.traits = KIND_POST;
+    crew_status status = fn && request.move ? queue_check(queue) : CREW_INVALID;
     return status == CREW_OK ? crew__submit(queue, &request, NULL) : status;
 }
 
@@ -168,9 +178,9 @@ crew_status crew_then_typed(crew_future *source, crew_queue *queue, crew_then_fn
                             const crew_arg_type *type, const crew_job_options *options,
                             size_t options_size, crew_future **next)
 {
-    submission request = {.fn.then = fn, .arg = arg, .source = source};
-    return add_continuation(queue, &request, fn && read_type(type, &request), options, options_size,
-                            next);
+    submission request = typed_request((future_fn){.then = fn}, arg, type);
+    request.source = source;
+    return add_continuation(queue, &request, fn && request.move, options, options_size, next);
 }
 
 bool crew_cancel(crew_future *future)

@@ -282,6 +282,14 @@ crew_future *crew_retain(crew_future *future)
     return future;
 }
 
+/* Is it a job whose copy of arg is inside its record, and needs no call at the end? */
+static inline bool has_inert_copy(crew_future *future)
+{
+    const future_extension *extension = future_extension_of(future);
+    return extension->copy_size > 0 && extension->copy_size <= LONGEST_COPY_IN_RECORD &&
+           !extension->source && !(sync_load(&future->state) & FUTURE_RETURNED_COPY);
+}
+
 void crew_release(crew_future *future)
 {
     if (future_check(future) != CREW_OK)
@@ -289,8 +297,9 @@ void crew_release(crew_future *future)
     /* The only holder has nobody to race with, and can skip the atomic subtraction. */
     if (sync_load(&future->state) / FUTURE_REFERENCE != 1 && !drop_reference(future))
         return;
-    if (future->traits & FUTURE_EXTENDED || future->result.status == CREW_FAILED)
+    bool is_extended = future->traits & FUTURE_EXTENDED;
+    if (future->result.status == CREW_FAILED || (is_extended && !has_inert_copy(future)))
         crew__future_dispose(future);
-    else
+    else if (!is_extended || future_unpin(future))
         give_record_back(future);
 }
