@@ -174,7 +174,7 @@ static void discard_free_pages(slab *block)
 }
 
 /* Another thread may free the store as soon as it is unlocked. */
-static void sweep_and_unlock(store *records, bool spares_recent)
+static __attribute__((noinline)) void sweep_and_unlock(store *records, bool spares_recent)
 {
     list empty = {0};
     bool has_spared = spares_recent && records->has_grown;

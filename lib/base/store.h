@@ -55,6 +55,23 @@ typedef struct returns {
     record records[RETURN_BATCH];
 } returns;
 
+/* One-line records that a worker has released, and will use for its next submits. So a job that
+ * submits and joins others takes the store's lock for neither. The benchmark's `fib` row is slower
+ * without it. */
+enum { STASH_SIZE = 32 };
+typedef struct stash {
+    const store *store;
+    int count;
+    record records[STASH_SIZE];
+} stash;
+
+/* This thread's stash for that store, or NULL. */
+static inline stash *stash_for(const store *records)
+{
+    stash *own = crew__this_thread()->stash;
+    return own && own->store == records ? own : NULL;
+}
+
 /* Sets errno when it fails. */
 bool crew__store_init(store *records, const crew_allocator *allocator);
 

@@ -22,6 +22,7 @@ typedef struct thread_state {
     struct frame *innermost; /* core/frame.h */
     struct worker *worker;   /* core/workers.c; NULL on other threads */
     uintptr_t stack_top;     /* core/workers.c; 0 on other threads */
+    struct stash *stash;     /* base/store.h; NULL on other threads */
     bool is_in_user_call;
     sync_word *is_waiting; /* base/waiter.c; where to show a blocking call, or NULL */
     poll_history polling;  /* base/waiter.c */

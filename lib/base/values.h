@@ -2,7 +2,7 @@
 #ifndef CREW_BASE_VALUES_H
 #define CREW_BASE_VALUES_H
 
-#include "platform/os.h"
+#include "platform/poison.h"
 
 #include <crew/deadline.h>
 #include <crew/result.h>
@@ -17,8 +17,10 @@ static inline crew_result result_of(crew_status status) { return (crew_result){s
 /* Makes it a result that a future may hold. */
 static inline crew_result as_outcome(crew_result result)
 {
-    if ((unsigned)result.status > CREW_EXPIRED)
-        return (crew_result){CREW_FAILED, (int)result.status, result.value};
+    if (UNLIKELY((unsigned)result.status > CREW_EXPIRED)) {
+        result.error = (int)result.status;
+        result.status = CREW_FAILED;
+    }
     return result;
 }
 

@@ -33,7 +33,7 @@ static void set_marked(stall *which, bool is_marked)
     which->is_marked = is_marked;
     engine *owner = which->wait->engine;
     int step = is_marked ? 1 : -1;
-    for (frame *at = which->wait->frames; at; at = at->outer) {
+    for (frame *at = which->wait->helper.frames; at; at = at->outer) {
         if (at->engine != owner)
             continue;
         at->stall = is_marked ? which : NULL;

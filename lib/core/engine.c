@@ -38,23 +38,6 @@ void crew__return_spent(engine *owner)
     crew__store_give_all(&owner->store.records, &owner->spent);
 }
 
-static ALWAYS_INLINE void spend_record(engine *owner, record spent)
-{
-    CHECK_LOCKED(owner);
-    poison(spent.start, CACHE_LINE);
-    owner->spent.records[owner->spent.count++] = spent;
-    if (owner->spent.count == RETURN_BATCH)
-        crew__return_spent(owner);
-}
-
-void crew__spend_record(engine *owner, record spent) { spend_record(owner, spent); }
-
-void crew__job_unpin(engine *owner, job *pinned)
-{
-    if (future_unpin(&pinned->future))
-        spend_record(owner, future_record(&pinned->future));
-}
-
 /* A job that never ran goes straight back to the store, since no worker may be about to sweep. */
 void crew__job_retire(engine *owner, job *unclaimed)
 {
@@ -62,7 +45,7 @@ void crew__job_retire(engine *owner, job *unclaimed)
         future_has_last_calls(&unclaimed->future))
         list_append(&engine_add_cleanup(owner)->unclaimed, &unclaimed->link);
     else
-        crew__job_unpin(owner, unclaimed);
+        job_unpin(owner, unclaimed);
 }
 
 bool crew__sweep_unlocking(engine *owner)

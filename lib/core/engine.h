@@ -165,12 +165,10 @@ void crew__engine_unlock_without_cleanup(engine *owner);
 
 void crew__engine_unpin(engine *owner);
 
-/* Gives up the record of a settled job that has no handle left, or one pin of any record. */
+/* Gives up the record of a settled job that has no handle left. */
 void crew__job_retire(engine *owner, job *unclaimed);
-void crew__job_unpin(engine *owner, job *pinned);
 
-/* Records go back to the store in batches. The first adds one, and the second ends the batch. */
-void crew__spend_record(engine *owner, record spent);
+/* Records go back to the store in batches. This ends the present one. */
 void crew__return_spent(engine *owner);
 
 /* Sweeps the store if it is time, and sets `sweep_at`. True if it unlocked. */
@@ -208,6 +206,21 @@ static ALWAYS_INLINE void engine_unlock_quickly(engine *owner)
         crew__engine_unlock(owner);
     else
         sync_unlock(&owner->store.lock);
+}
+
+static inline void spend_record(engine *owner, record spent)
+{
+    CHECK_LOCKED(owner);
+    poison(spent.start, CACHE_LINE);
+    owner->spent.records[owner->spent.count++] = spent;
+    if (owner->spent.count == RETURN_BATCH)
+        crew__return_spent(owner);
+}
+
+static inline void job_unpin(engine *owner, job *pinned)
+{
+    if (future_unpin(&pinned->future))
+        spend_record(owner, future_record(&pinned->future));
 }
 
 static inline bool timer_is_armed(const timer *which) { return which->on_due != NULL; }

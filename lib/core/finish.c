@@ -64,11 +64,15 @@ void crew__job_leave_set(engine *owner, job *member)
 
 /* A member leaves its set in the same step as it settles. But one whose value is about to be freed
  * stays until then, because that value may refer to what the group's owner will free next. */
-static inline void publish_member(engine *owner, job *ended, set_member *member, crew_result result)
+void crew__publish_member(job *ended, set_member *member, crew_result result)
 {
+    engine *owner = ended->queue->engine;
     future_set *set = member->set;
     sync_lock(&set->lock);
-    crew__set_unlist(member);
+    if (member->is_parked || set->cursors.first)
+        crew__set_unlist(member);
+    else
+        list_remove(&set->members, &member->node);
     bool is_unclaimed = engine_publish(owner, ended, result);
     bool stays = is_unclaimed && future_has_last_calls(&ended->future);
     if (stays)
@@ -81,7 +85,7 @@ static inline void publish_member(engine *owner, job *ended, set_member *member,
     if (stays)
         list_append(&engine_add_cleanup(owner)->staying, &ended->link);
     else if (is_unclaimed && result.status == CREW_OK) /* these may take the submit lock */
-        crew__job_unpin(owner, ended);
+        job_unpin(owner, ended);
     else if (is_unclaimed)
         crew__job_retire(owner, ended);
 }
@@ -97,20 +101,12 @@ static void pass_key_on(key_link *link)
         crew__job_activate(next);
 }
 
-void crew__settle_with_parts(job *ended, crew_result result)
+void crew__end_rare_parts(job *ended)
 {
-    engine *owner = ended->queue->engine;
-    const extended_job *parts = (extended_job *)ended;
-    if (parts->controls_at)
+    if (controls_of(ended))
         crew__controls_end(controls_of(ended));
-    if (parts->key_link_at)
+    if (key_link_of(ended))
         pass_key_on(key_link_of(ended));
-    if (job_has(ended, JOB_HOLDS_ROOM))
-        crew__room_return(ended->queue);
-    if (parts->membership_at)
-        publish_member(owner, ended, job_part(ended, parts->membership_at), result);
-    else if (engine_publish(owner, ended, result))
-        crew__job_retire(owner, ended);
 }
 
 /* ---- When a queue or the engine runs out of work ---- */
@@ -217,7 +213,7 @@ static crew_result wind_up_dropped(job *unrun)
     if (source && crew__future_unwatch(source, &extension->on_source)) {
         engine_lock(owner);
         crew__engine_unpin(owner);
-        crew__job_unpin(owner, unrun);
+        job_unpin(owner, unrun);
         crew__engine_unlock(owner);
     }
     crew__job_wind_up(extension, result, NULL);
@@ -244,7 +240,7 @@ static void settle_dropped(job *unrun, frame *holder)
     frame_leave(thread, &settling);
 
     engine_lock(owner);
-    job_settle(unrun, JOB_DROPPED, result, true);
+    job_settle(unrun, JOB_DROPPED, result, membership_of(unrun), true);
     queue_end_job_unlocking(queue);
     take_dropped_jobs(owner, holder); /* or the next unlock would recurse */
 }
@@ -285,7 +281,7 @@ static void dispose_of_staying_member(job *member, frame *holder)
     engine_lock(owner);
     membership_of(member)->disposer = NULL;
     crew__job_leave_set(owner, member);
-    crew__job_unpin(owner, member);
+    job_unpin(owner, member);
     crew__engine_unlock(owner);
 }
 

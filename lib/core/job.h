@@ -34,6 +34,7 @@ enum {
     JOB_KIND_MASK = 7 * 16,
 };
 
+/* They are the highest bits of the traits, and run.c relies on their order. */
 typedef enum job_kind {
     KIND_CALL = 0,
     KIND_CONTINUATION = 1 * 16,

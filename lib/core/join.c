@@ -17,14 +17,9 @@ static bool awaited_can_settle(wait *waiting)
     return crew__future_can_settle(waiting->engine, ((future_wait *)waiting)->future);
 }
 
-/* Whoever has joined a source expects its continuation to be pending, though the watcher that does
- * that may still be on its way. */
 static job *find_awaited_job(wait *waiting, urgency why)
 {
-    job *awaited = waiting->awaited;
-    if (state_of(awaited) == JOB_DEFERRED && extension_of(awaited)->awaits_source)
-        crew__job_activate(awaited);
-    return crew__job_to_help(waiting, &awaited->future, why);
+    return crew__job_to_help(waiting, &waiting->awaited->future, why);
 }
 
 void crew__future_wait_init(future_wait *waiting, crew_future *future, crew_deadline deadline)
@@ -46,29 +41,35 @@ void crew__future_wait_init(future_wait *waiting, crew_future *future, crew_dead
     }
 }
 
+/* `who` is NULL unless this thread has looked for a job to run, and may run one later. */
 static __attribute__((noinline)) crew_status await_future(crew_future *future,
-                                                          crew_deadline deadline, bool bends_limits)
+                                                          crew_deadline deadline, const helper *who)
 {
     if (has_passed(deadline))
         return CREW_TIMEOUT;
-    future_wait waiting;
-    crew__future_wait_init(&waiting, future, deadline);
-    waiting.base.bends_limits = bends_limits;
-    crew__help_at_once(&waiting.base);
-    if (future_is_settled(future))
-        return CREW_OK;
     if (!is_set(deadline) && crew__blocks_future(future))
         return future_is_settled(future) ? CREW_OK : CREW_DEADLOCK;
+    future_wait waiting;
+    crew__future_wait_init(&waiting, future, deadline);
+    if (who)
+        waiting.base.helper = *who;
+    else
+        waiting.base.find_job = NULL;
+    waiting.base.has_looked = who != NULL;
     return crew__wait(&waiting.base);
 }
 
-static inline crew_status await_settled(crew_future *future, crew_deadline deadline,
-                                        bool bends_limits)
+static ALWAYS_INLINE crew_status await_settled(crew_future *future, crew_deadline deadline,
+                                               bool bends_limits)
 {
     crew_status status = future_check(future);
-    return status != CREW_OK || future_is_settled(future)
-               ? status
-               : await_future(future, deadline, bends_limits);
+    if (status != CREW_OK || future_is_settled(future))
+        return status;
+    helper who = {.bends_limits = bends_limits};
+    bool helps =
+        future->store && !is_set(deadline) && crew__help_job_at_once(&who, job_of_future(future));
+    return future_is_settled(future) ? CREW_OK
+                                     : await_future(future, deadline, helps ? &who : NULL);
 }
 
 crew_status crew_wait_settled(crew_future *future, crew_deadline deadline)
@@ -76,21 +77,28 @@ crew_status crew_wait_settled(crew_future *future, crew_deadline deadline)
     return await_settled(future, deadline, false);
 }
 
+/* A success that nobody shares or has taken needs no more than a look. */
+static ALWAYS_INLINE bool is_plain_success(const crew_future *future)
+{
+    return (sync_load(&future->state) & (FUTURE_SETTLED | FUTURE_TAKEN)) == FUTURE_SETTLED &&
+           future->result.status == CREW_OK &&
+           (!(future->traits & FUTURE_EXTENDED) || !future->result.value);
+}
+
 static __attribute__((noinline)) crew_result
 await_and_read(crew_future *future, crew_deadline deadline, bool bends_limits, bool takes_value)
 {
     crew_status status = await_settled(future, deadline, bends_limits);
-    return status == CREW_OK ? crew__future_read(future, takes_value) : result_of(status);
+    if (status != CREW_OK)
+        return result_of(status);
+    return !takes_value && is_plain_success(future) ? future->result
+                                                    : crew__future_read(future, takes_value);
 }
 
-/* A success that nobody owns, shares or has taken needs no more than a look. */
 static inline crew_result join_future(crew_future *future, crew_deadline deadline,
                                       bool bends_limits)
 {
-    if (future_check(future) == CREW_OK &&
-        (sync_load(&future->state) & (FUTURE_SETTLED | FUTURE_TAKEN)) == FUTURE_SETTLED &&
-        future->result.status == CREW_OK &&
-        (!(future->traits & FUTURE_EXTENDED) || !future->result.value))
+    if (future_check(future) == CREW_OK && is_plain_success(future))
         return future->result;
     return await_and_read(future, deadline, bends_limits, false);
 }

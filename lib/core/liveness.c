@@ -61,7 +61,7 @@ static bool has_blocked_drop(const crew_queue *queue)
         return false;
     for (list_node *node = owner->blocked.stalls.first; node; node = node->next) {
         const stall *other = CONTAINER_OF(node, stall, node);
-        if (other->is_marked && crew__frames_hold(other->wait->frames, queue))
+        if (other->is_marked && crew__frames_hold(other->wait->helper.frames, queue))
             return true;
     }
     return false;

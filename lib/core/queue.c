@@ -37,12 +37,14 @@ void crew__queue_refill(crew_queue *queue)
     engine_unlock_submit(queue->engine);
 }
 
-void crew__queue_collect(crew_queue *queue)
+static ALWAYS_INLINE void collect_inbox(crew_queue *queue)
 {
     engine_check_mail(queue->engine);
     if (queue->refills_when_empty)
         crew__queue_refill(queue);
 }
+
+void crew__queue_collect(crew_queue *queue) { collect_inbox(queue); }
 
 /* A group knows of its job a moment before the submitter has put that in the inbox. Taking the
  * submit lock waits for that. */
@@ -55,12 +57,12 @@ void crew__job_collect(job *pending)
         engine_lock_submit(queue->engine);
         engine_unlock_submit(queue->engine);
     }
-    crew__queue_collect(queue);
+    collect_inbox(queue);
 }
 
 void crew__queue_append(crew_queue *queue, job *next)
 {
-    crew__queue_collect(queue);
+    collect_inbox(queue);
     list_append(job_has(next, JOB_GOES_AHEAD) ? &queue->ahead : &queue->pending, &next->link);
     engine_note_change(queue->engine);
     queue_reschedule(queue);

@@ -220,7 +220,7 @@ static ALWAYS_INLINE post take_post(engine *owner, job *holder, post_copy *copy,
     bool is_page = block && block->capacity * sizeof(post) > RECORD_PAGE_BYTES / 2;
     job_unlink(holder);
     if (!keeps_record)
-        crew__spend_record(owner, future_record(&holder->future));
+        spend_record(owner, future_record(&holder->future));
     if (is_page) /* a whole batch of these would be more than the reserve */
         crew__return_spent(owner);
     return next;
@@ -379,6 +379,8 @@ static ALWAYS_INLINE bool call_extended(extended_job *called, const controls *co
     crew_result input = source ? crew__future_read(source, false) : result_of(CREW_OK);
     *result =
         as_outcome(source ? future->fn.then(input, future->arg) : future->fn.job(future->arg));
+    if (result->status == CREW_OK && !result->value && !control && !source && !called->free_arg)
+        return false;
     exit_if_forked(future->store->fork_count);
     if (result->value && called->extension.copy_size > 0 && called->extension.free_value &&
         crew__future_copy_holds(future, result->value))
@@ -409,7 +411,7 @@ typedef enum call_form {
 } call_form;
 
 static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent, call_form form,
-                                   const future_set *set)
+                                   membership *place)
 {
     crew_queue *queue = started->queue;
     engine *owner = queue->engine;
@@ -417,7 +419,7 @@ static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent,
     controls *control = form == CALL_ANY ? controls_of(started) : NULL;
     crew_future *source = form == CALL_ANY ? ((extended_job *)started)->extension.source : NULL;
     stop_scope scope;
-    open_scope(&scope, queue, set, 0);
+    open_scope(&scope, queue, place ? place->member.set : NULL, 0);
     if (control) {
         int64_t deadline = crew__controls_begin_run(control);
         scope.deadline = deadline == NEVER ? 0 : deadline;
@@ -448,7 +450,7 @@ static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent,
     if (runs_again)
         defer_next_run(control, &scope);
     else
-        job_settle(started, JOB_RUNNING, result, is_extended);
+        job_settle(started, JOB_RUNNING, result, place, form == CALL_ANY);
     queue_end_job_unlocking(queue);
 }
 
@@ -459,7 +461,7 @@ static __attribute__((noinline)) void run_or_drop(extended_job *unlisted, thread
     const future_set *set = set_of(base);
     bool is_cancelled = set && set_is_cancelled(set);
     if (!is_cancelled && (unlisted->start_by == NEVER || unlisted->start_by >= crew__clock())) {
-        run_call(base, thread, lent, CALL_ANY, set);
+        run_call(base, thread, lent, CALL_ANY, membership_of(base));
         return;
     }
     crew__job_drop(base, is_cancelled ? STOP_CANCELLED : STOP_TIMED_OUT);
@@ -468,32 +470,36 @@ static __attribute__((noinline)) void run_or_drop(extended_job *unlisted, thread
 
 static ALWAYS_INLINE void run_extended(extended_job *unlisted, thread_state *thread, int lent)
 {
-    const membership *place = job_part(&unlisted->base, unlisted->membership_at);
-    const future_set *set = place ? place->member.set : NULL;
-    if (unlisted->is_unusual || (set && set_is_cancelled(set)))
+    membership *place = job_part(&unlisted->base, unlisted->membership_at);
+    if (unlisted->is_unusual || (place && set_is_cancelled(place->member.set)))
         run_or_drop(unlisted, thread, lent);
     else
-        run_call(&unlisted->base, thread, lent, CALL_EXTENDED, set);
+        run_call(&unlisted->base, thread, lent, CALL_EXTENDED, place);
 }
 
-static ALWAYS_INLINE void run_record(job *pending, thread_state *thread, int lent)
+/* A job that a wait runs is never a post. */
+static ALWAYS_INLINE void run_record(job *pending, thread_state *thread, int lent, bool may_be_post)
 {
-    if (kind_of(pending) == KIND_TICKET) {
-        ((ticket *)pending)->start((ticket *)pending, thread);
-        return;
-    }
-    __builtin_prefetch(pending->link.next, 1);
-    job_unlink(pending);
-    if (job_has(pending, JOB_EXTENDED))
-        run_extended((extended_job *)pending, thread, lent);
-    else
+    unsigned traits = pending->future.traits;
+    if ((traits & (JOB_KIND_MASK | JOB_EXTENDED)) == KIND_CALL) {
+        __builtin_prefetch(pending->link.next, 1);
+        job_unlink(pending);
         run_call(pending, thread, lent, CALL_BARE, NULL);
+    } else if (traits < KIND_POST) {
+        __builtin_prefetch(pending->link.next, 1);
+        job_unlink(pending);
+        run_extended((extended_job *)pending, thread, lent);
+    } else if (may_be_post && traits < KIND_TICKET) {
+        run_posts(pending->queue, pending, thread);
+    } else {
+        ((ticket *)pending)->start((ticket *)pending, thread);
+    }
 }
 
 void crew__run_here_unlocking(job *pending, thread_state *thread, int lent)
 {
     engine *owner = pending->queue->engine;
-    run_record(pending, thread, lent);
+    run_record(pending, thread, lent, false);
     engine_clean_up_unlocking(owner);
 }
 
@@ -518,10 +524,7 @@ static ALWAYS_INLINE void serve_queue(crew_queue *queue, thread_state *thread)
     /* It rejoins behind its equals. On a share level, its charge moves it instead. */
     if (UNLIKELY(queue->is_ranked) ? !queue->share.level : queue->in_line.next != NULL)
         queue_set_ready(queue, false);
-    if (kind_of(next) == KIND_POST_BLOCK || kind_of(next) == KIND_POST)
-        run_posts(queue, next, thread);
-    else
-        run_record(next, thread, 0);
+    run_record(next, thread, 0, true);
 }
 
 /* A busy thread sweeps too, so that a burst's memory returns even if the work never stops. */

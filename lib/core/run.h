@@ -164,23 +164,24 @@ const char *crew__label_of(job *any); /* which may be NULL */
  * its source. `borrowed` is the value that it was given. */
 void crew__job_wind_up(extended_job *ended, crew_result result, const void *borrowed);
 
-/* The rest of job_settle, for a job that has parts. */
-void crew__settle_with_parts(job *ended, crew_result result);
+/* Steps of job_settle, for a job that has parts. */
+void crew__end_rare_parts(job *ended);
+void crew__publish_member(job *ended, set_member *member, crew_result result);
 
 /* Counts a running or dropped job as ended, passes on its room and key, and publishes its result.
  * The caller then releases its hold. */
 static ALWAYS_INLINE void job_settle(job *ended, job_state from, crew_result result,
-                                     bool may_have_parts)
+                                     membership *place, bool may_be_rare)
 {
     engine *owner = ended->queue->engine;
     job_step(ended, from, state_after(result.status));
-    if (may_have_parts && job_has(ended, JOB_HAS_PARTS)) {
-        crew__settle_with_parts(ended, result);
-        return;
-    }
+    if (may_be_rare && job_has(ended, JOB_HAS_PARTS))
+        crew__end_rare_parts(ended);
     if (job_has(ended, JOB_HOLDS_ROOM))
         crew__room_return(ended->queue);
-    if (engine_publish(owner, ended, result))
+    if (place)
+        crew__publish_member(ended, &place->member, result);
+    else if (engine_publish(owner, ended, result))
         crew__job_retire(owner, ended);
 }
 

@@ -422,10 +422,37 @@ static __attribute__((noinline)) crew_status submit_slowly(crew_queue *queue, cr
                              : status;
 }
 
+/* It goes straight to the pending list, where this worker's join will look for it. */
+static __attribute__((noinline)) crew_status submit_from_stash(crew_queue *queue, crew_job_fn fn,
+                                                               void *arg, crew_future **future)
+{
+    engine *owner = queue->engine;
+    stash *own = crew__this_thread()->stash;
+    engine_lock(owner);
+    if (queue->inbox.admission == ADMITS_NONE) {
+        crew__engine_unlock(owner);
+        return submit_slowly(queue, fn, arg, future);
+    }
+    record taken = own->records[--own->count];
+    unpoison(taken.start, CACHE_LINE);
+    job *made = init_job(taken, queue, KIND_CALL, JOB_NEW, 2);
+    made->future.fn.job = fn;
+    made->future.arg = arg;
+    *future = &made->future;
+    engine_check_timers(owner);
+    job_step(made, JOB_NEW, JOB_PENDING);
+    crew__queue_append(queue, made);
+    engine_unlock_quickly(owner);
+    return CREW_OK;
+}
+
 crew_status crew_submit(crew_queue *queue, crew_job_fn fn, void *arg, crew_future **future)
 {
     if (fn && queue_check(queue) == CREW_OK && !queue->stamps_jobs) {
         engine *owner = queue->engine;
+        const stash *own = stash_for(&owner->store.records);
+        if (own && own->count > 0 && future && !queue->is_bounded)
+            return submit_from_stash(queue, fn, arg, future);
         engine_lock_submit(owner);
         record taken = inbox_is_open(queue) ? crew__store_take(&owner->store.records, RECORD_LINE)
                                             : (record){0};

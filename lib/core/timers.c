@@ -76,7 +76,7 @@ void crew__on_source_settled(callback *watcher, list *more)
     if (state_of(continuation) == JOB_DEFERRED && extension_of(continuation)->awaits_source)
         crew__job_activate(continuation);
     crew__engine_unpin(owner);
-    crew__job_unpin(owner, continuation);
+    job_unpin(owner, continuation);
     crew__engine_unlock(owner);
 }
 

@@ -11,10 +11,9 @@ static bool is_callers_queue_limited(const frame *at)
 }
 
 /* On a limited queue, a plain wait borrows no permit. */
-static int permits_to_lend(const wait *waiting, const crew_queue *queue)
+static ALWAYS_INLINE int permits_to_lend(const helper *who, const crew_queue *queue)
 {
-    return waiting->bends_limits || !queue_is_limited(queue) ? permits_held(waiting->frames, queue)
-                                                             : 0;
+    return who->bends_limits || !queue_is_limited(queue) ? permits_held(who->frames, queue) : 0;
 }
 
 static bool will_be_first(job *pending)
@@ -25,24 +24,24 @@ static bool will_be_first(job *pending)
     return node == &pending->link;
 }
 
-static bool may_run(const wait *waiting, job *pending, urgency why)
+static ALWAYS_INLINE bool may_run(const helper *who, job *pending, urgency why)
 {
     crew_queue *queue = pending->queue;
-    if (waiting->is_outsider) {
+    if (who->is_outsider) {
         if (queue_first_job(queue) != pending)
             crew__job_collect(pending);
         return queue_next_job(queue) == pending;
     }
-    if (!waiting->is_worker && permits_held(waiting->frames, queue) == 0)
+    if (!who->is_worker && permits_held(who->frames, queue) == 0)
         return false;
-    bool keeps_order = !waiting->bends_limits && queue_is_limited(queue);
-    if (!waiting->bends_limits) {
-        if (waiting->stack_used >= (why == HELP_AT_ONCE ? 4 : 7))
+    bool keeps_order = !who->bends_limits && queue_is_limited(queue);
+    if (!who->bends_limits) {
+        if (who->stack_used >= (why == HELP_AT_ONCE ? 4 : 7))
             return false;
-        if (why == HELP_AT_ONCE && (keeps_order || is_callers_queue_limited(waiting->frames)))
+        if (why == HELP_AT_ONCE && (keeps_order || is_callers_queue_limited(who->frames)))
             return false;
     }
-    int lent = permits_to_lend(waiting, queue);
+    int lent = permits_to_lend(who, queue);
     if (why == HELP_LATER) {
         crew__job_collect(pending);
         return !queue_is_halted(queue) && (!keeps_order || will_be_first(pending)) &&
@@ -54,20 +53,29 @@ static bool may_run(const wait *waiting, job *pending, urgency why)
     return !keeps_order || queue_first_job(queue) == pending;
 }
 
+/* Whoever has joined a source expects its continuation to be pending, though the watcher that does
+ * that may still be on its way. */
+static ALWAYS_INLINE void activate_if_source_settled(job *awaited)
+{
+    if (state_of(awaited) == JOB_DEFERRED && extension_of(awaited)->awaits_source)
+        crew__job_activate(awaited);
+}
+
 job *crew__job_to_help(wait *waiting, crew_future *future, urgency why)
 {
-    if (future->store != &waiting->engine->store)
-        return NULL;
     job *needed = job_of_future(future);
+    if (needed == waiting->awaited)
+        activate_if_source_settled(needed);
     waiting->links = 0;
     for (job *before; why != HELP_AT_ONCE && (before = crew__job_before(needed)); needed = before)
         waiting->links = extension_of(needed)->awaits_key ? 0 : waiting->links + 1;
-    return state_of(needed) == JOB_PENDING && may_run(waiting, needed, why) ? needed : NULL;
+    return state_of(needed) == JOB_PENDING && may_run(&waiting->helper, needed, why) ? needed
+                                                                                     : NULL;
 }
 
-static void run_for_wait(const wait *waiting, job *pending, thread_state *thread)
+static ALWAYS_INLINE void run_for_wait(const helper *who, job *pending, thread_state *thread)
 {
-    int lent = waiting->is_outsider ? 0 : permits_to_lend(waiting, pending->queue);
+    int lent = permits_to_lend(who, pending->queue);
     user_call call = begin_user_call(thread);
     crew__run_here_unlocking(pending, thread, lent);
     end_user_call(thread, call);
@@ -96,12 +104,12 @@ static void help_along_chain(wait *waiting, thread_state *thread)
         job *after = links > 0 ? only_continuation_of(next) : NULL;
         if (after)
             future_pin(&after->future);
-        run_for_wait(waiting, next, thread);
+        run_for_wait(&waiting->helper, next, thread);
         if (!after)
             return;
         bool goes_on = owner->drops == drops && state_of(after) == JOB_PENDING &&
-                       may_run(waiting, after, HELP_WHEN_STUCK);
-        crew__job_unpin(owner, after);
+                       may_run(&waiting->helper, after, HELP_WHEN_STUCK);
+        job_unpin(owner, after);
         next = goes_on ? after : NULL;
     }
 }
@@ -112,7 +120,7 @@ static bool help_at_once_unlocking(wait *waiting, thread_state *thread)
     bool has_helped = false;
     engine_check_timers(waiting->engine);
     for (job *next; waiting->find_job && (next = waiting->find_job(waiting, HELP_AT_ONCE));) {
-        run_for_wait(waiting, next, thread);
+        run_for_wait(&waiting->helper, next, thread);
         has_helped = true;
     }
     return has_helped;
@@ -120,7 +128,7 @@ static bool help_at_once_unlocking(wait *waiting, thread_state *thread)
 
 /* Nobody knows the size of a stack that is not a worker's. So there step 1 stops at a depth that a
  * small one can hold, and step 2 has no bound. */
-static uint8_t eighths_of_stack_used(const thread_state *thread)
+static ALWAYS_INLINE uint8_t eighths_of_stack_used(const thread_state *thread)
 {
     enum { MOST_FRAMES_ON_UNKNOWN_STACK = 64 };
     if (thread->worker) {
@@ -135,26 +143,49 @@ static uint8_t eighths_of_stack_used(const thread_state *thread)
     return frames < MOST_FRAMES_ON_UNKNOWN_STACK ? 0 : 4;
 }
 
-/* A loop's order allows no helping. */
+/* False if the thread may run no job of that engine. A loop's order allows no helping. */
+static ALWAYS_INLINE bool describe_helper(helper *who, const thread_state *thread,
+                                          const engine *owner)
+{
+    who->frames = thread->innermost;
+    who->is_outsider = !thread->innermost && !thread->is_in_user_call;
+    who->is_worker = !who->is_outsider && works_for(thread, owner);
+    if (who->is_outsider ? !owner->callers_help
+                         : !who->is_worker && !(owner->pool && crew__is_inside(owner)))
+        return false;
+    who->stack_used = who->bends_limits ? 0 : eighths_of_stack_used(thread);
+    return true;
+}
+
 void crew__help_at_once(wait *waiting)
 {
     thread_state *thread = crew__this_thread();
     engine *owner = waiting->engine;
     waiting->has_looked = true;
-    waiting->frames = thread->innermost;
-    if (!waiting->find_job)
-        return;
-    waiting->is_outsider = !thread->innermost && !thread->is_in_user_call;
-    if (!owner || !owner->pool || is_set(waiting->deadline) ||
-        !(waiting->is_outsider ? owner->callers_help : crew__is_inside(owner))) {
+    waiting->helper.frames = thread->innermost;
+    if (!waiting->find_job || !owner || is_set(waiting->deadline) ||
+        !describe_helper(&waiting->helper, thread, owner)) {
         waiting->find_job = NULL;
         return;
     }
-    waiting->is_worker = works_for(thread, owner);
-    waiting->stack_used = eighths_of_stack_used(thread);
     engine_lock(owner);
     help_at_once_unlocking(waiting, thread);
     crew__engine_unlock(owner);
+}
+
+bool crew__help_job_at_once(helper *who, job *awaited)
+{
+    thread_state *thread = crew__this_thread();
+    engine *owner = engine_of(&awaited->future);
+    if (!describe_helper(who, thread, owner))
+        return false;
+    engine_lock(owner);
+    engine_check_timers(owner);
+    activate_if_source_settled(awaited);
+    while (state_of(awaited) == JOB_PENDING && may_run(who, awaited, HELP_AT_ONCE))
+        run_for_wait(who, awaited, thread);
+    engine_unlock_quickly(owner);
+    return true;
 }
 
 /* ---- Sleeping ---- */

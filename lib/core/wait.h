@@ -23,6 +23,15 @@ typedef enum urgency {
     HELP_LATER,      /* only a question: will step 2 be possible, if the thread waits on? */
 } urgency;
 
+/* What decides which jobs a waiting thread may run. Only the first field is the caller's to set. */
+typedef struct helper {
+    bool bends_limits;  /* it has the powers of crew_join_helping */
+    bool is_worker;     /* of the engine, or a caller that is running one of its jobs */
+    bool is_outsider;   /* it helps only because of callers_help */
+    uint8_t stack_used; /* in eighths; 0 if it is not known */
+    frame *frames;      /* the thread's innermost */
+} helper;
+
 /* Zeroed fields mean "none". The functions are given the wait itself. */
 typedef struct wait {
     sync_mutex *lock;  /* it may be the lock of `engine` */
@@ -45,27 +54,27 @@ typedef struct wait {
     bool (*can_give_up)(const struct wait *waiting); /* with CREW_DEADLOCK, if not always */
     /* A record that this thread should run itself now, or NULL. See crew__job_to_help. */
     job *(*find_job)(struct wait *waiting, urgency why);
-    job *awaited;      /* if the wait ends exactly when that job of this engine settles */
-    bool bends_limits; /* it has the powers of crew_join_helping */
+    job *awaited; /* if the wait ends exactly when that job of this engine settles */
     bool never_gives_up;
+    helper helper;
 
     /* wait.c's. */
     bool has_looked;     /* for a job to run at once */
-    bool is_worker;      /* of that engine, or a caller that is running one of its jobs */
-    bool is_outsider;    /* it helps only because of callers_help */
-    uint8_t stack_used;  /* in eighths; 0 if it is not known */
-    frame *frames;       /* the thread's innermost */
     struct stall *stall; /* under the engine's lock; NULL unless the thread is in one */
     size_t links;        /* from the job last found to the awaited one: see help_along_chain */
 } wait;
 
-/* ---- wait.c. The first two require no lock ---- */
+/* ---- wait.c. The first three require no lock ---- */
 
 /* CREW_OK once it is over. Otherwise CREW_TIMEOUT or CREW_DEADLOCK. */
 crew_status crew__wait(wait *waiting);
 
 /* Only the first step of that: it runs what the thread may run at once. */
 void crew__help_at_once(wait *waiting);
+
+/* The same for one job, without the cost of describing a wait. It fills `who`. False if this thread
+ * may run no job of that engine. */
+bool crew__help_job_at_once(helper *who, job *awaited);
 
 /* For a find_job: the job to run for the sake of that future, or NULL. */
 job *crew__job_to_help(wait *waiting, crew_future *future, urgency why);

@@ -165,9 +165,20 @@ static void sleep_unlocking(crew_pool *pool, worker *own)
     }
 }
 
+static void empty_stash(engine *owner, stash *kept)
+{
+    while (kept->count > 0) {
+        record next = kept->records[--kept->count];
+        unpoison(next.start, CACHE_LINE);
+        spend_record(owner, next);
+    }
+}
+
 static void serve_unlocking(crew_pool *pool, worker *own, thread_state *thread)
 {
     engine *owner = pool->engine;
+    stash kept = {.store = &owner->store.records};
+    thread->stash = &kept;
     bool may_poll = false;
     while (!pool->is_stopping) {
         if (crew__find_work_unlocking(owner)) {
@@ -179,12 +190,15 @@ static void serve_unlocking(crew_pool *pool, worker *own, thread_state *thread)
             may_poll = search_unlocking(pool, own);
         } else {
             stop_searching(pool, own);
+            empty_stash(owner, &kept);
             if (!crew__sweep_unlocking(owner))
                 sleep_unlocking(pool, own);
             /* If a caller has taken the job that it was woken for, more will follow. */
             may_poll = owner->callers_help && owner->store.polls && pool->searcher == own;
         }
     }
+    thread->stash = NULL;
+    empty_stash(owner, &kept);
     pool->searcher = NULL;
     owner->someone_idle = false;
 }

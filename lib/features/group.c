@@ -5,8 +5,7 @@
 #include "core/wait.h"
 
 struct crew_group {
-    future_set set;           /* first, so that a submit can take a group for its set */
-    set_cursor cancel_cursor; /* of set.on_cancelled; under the set's lock */
+    future_set set; /* first, so that a submit can take a group for its set */
 
     /* With CREW_CANCEL_WITH_CALLER. The hook holds no reference to the set, so that a long job can
      * make and release any number of groups. It only keeps this struct allocated. */
@@ -82,7 +81,7 @@ static void end_visit(future_set *set, job *member)
 {
     engine *owner = engine_of(&member->future);
     crew__engine_unpin(owner);
-    crew__job_unpin(owner, member);
+    job_unpin(owner, member);
     crew__unlock_after_drops(owner);
     sync_lock(&set->lock);
 }
@@ -108,7 +107,7 @@ static void on_group_cancelled(callback *call, list *more)
 {
     crew_group *group = CONTAINER_OF(call, crew_group, set.on_cancelled);
     sync_lock(&group->set.lock);
-    if (cancel_members_unlocking(&group->set, &group->cancel_cursor, more))
+    if (cancel_members_unlocking(&group->set, &group->set.cancel_cursor, more))
         crew__set_unref(&group->set, more);
     else
         list_append(more, &call->node);
@@ -196,7 +195,6 @@ crew_status crew_group_create_sized(const crew_group_options *options, size_t op
         .caller_hook.callback.run = cancel_with_caller,
     };
     sync_init(&made->owners, 1);
-    list_append(&made->set.cursors, &made->cancel_cursor.node);
     if (!sync_mutex_init(&made->set.lock)) {
         crew__dealloc(&system_allocator, made);
         return CREW_SYSTEM;
@@ -344,7 +342,7 @@ crew_result crew_group_wait_until(crew_group *group, crew_deadline deadline)
 
 crew_result crew_group_wait_helping(crew_group *group)
 {
-    return wait_for_group(group, (wait){.bends_limits = true});
+    return wait_for_group(group, (wait){.helper.bends_limits = true});
 }
 
 /* A callback may finish a group while its own thread has members left to settle. */
@@ -368,11 +366,11 @@ void crew_group_finish(crew_group *group)
         return;
     future_set *set = &group->set;
     lock_and_ref(set);
-    if (await_empty_unlocking(set, (wait){.bends_limits = true}) == CREW_DEADLOCK &&
+    if (await_empty_unlocking(set, (wait){.helper.bends_limits = true}) == CREW_DEADLOCK &&
         !crew__runs_member_of(set->serial, SIZE_MAX)) {
         cancel_set_unlocking(set);
         settle_own_dropped_members_unlocking(set);
-        await_empty_unlocking(set, (wait){.bends_limits = true, .never_gives_up = true});
+        await_empty_unlocking(set, (wait){.helper.bends_limits = true, .never_gives_up = true});
     }
     unref_and_unlock(set);
 }

@@ -52,9 +52,12 @@ static ALWAYS_INLINE crew_status read_job_options(const crew_queue *queue,
     }
     future_set *set = request->set = (future_set *)options->group; /* which begins with its set */
     request->admit_by = options->admit_by;
-    if (has_rare_options(options) || (set && set->stop_by != NEVER))
+    if (has_rare_options(options) || (set && set->stop_by != NEVER)) {
         request->rare = options;
-    if ((request->rare && !are_compatible(queue, options)) || !read_ownership(options, request))
+        if (!are_compatible(queue, options))
+            return CREW_INVALID;
+    }
+    if (!read_ownership(options, request))
         return CREW_INVALID;
     return set ? set_check(set) : CREW_OK;
 }

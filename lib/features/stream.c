@@ -306,7 +306,7 @@ static job *find_streams_job(wait *waiting, urgency why)
     crew_stream *stream = ((taker *)waiting)->stream;
     sync_lock(&stream->lock);
     crew_future *wanted = job_at(stream, stream->taken);
-    if (wanted && waiting->is_outsider && !future_is_settled(wanted))
+    if (wanted && waiting->helper.is_outsider && !future_is_settled(wanted))
         wanted = first_pending_job((taker *)waiting);
     job *found = wanted ? crew__job_to_help(waiting, wanted, why) : NULL;
     sync_unlock(&stream->lock);

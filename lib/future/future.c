@@ -290,6 +290,16 @@ static inline bool has_inert_copy(crew_future *future)
            !extension->source && !(sync_load(&future->state) & FUTURE_RETURNED_COPY);
 }
 
+static inline bool stash_record(crew_future *future)
+{
+    stash *own = stash_for(&future->store->records);
+    if (!own || own->count == STASH_SIZE)
+        return false;
+    own->records[own->count] = future_record(future);
+    poison(own->records[own->count++].start, CACHE_LINE);
+    return true;
+}
+
 void crew_release(crew_future *future)
 {
     if (future_check(future) != CREW_OK)
@@ -297,9 +307,14 @@ void crew_release(crew_future *future)
     /* The only holder has nobody to race with, and can skip the atomic subtraction. */
     if (sync_load(&future->state) / FUTURE_REFERENCE != 1 && !drop_reference(future))
         return;
-    bool is_extended = future->traits & FUTURE_EXTENDED;
-    if (future->result.status == CREW_FAILED || (is_extended && !has_inert_copy(future)))
+    if (future->traits & FUTURE_EXTENDED) {
+        if (future->result.status == CREW_FAILED || !has_inert_copy(future))
+            crew__future_dispose(future);
+        else if (future_unpin(future))
+            give_record_back(future);
+    } else if (future->result.status == CREW_FAILED) {
         crew__future_dispose(future);
-    else if (!is_extended || future_unpin(future))
+    } else if (!stash_record(future)) {
         give_record_back(future);
+    }
 }

@@ -39,6 +39,7 @@ void crew__set_cancel(future_set *set, list *callbacks)
     list_splice(&set->members, &set->parked);
     for (list_node *node = set->candidates.first; node; node = node->next)
         crew__waiter_signal(CONTAINER_OF(node, set_candidate, node)->waiter, WAITER_NUDGED);
+    list_append(&set->cursors, &set->cancel_cursor.node);
     set->references++;
     list_append(callbacks, &set->on_cancelled.node);
 }

@@ -7,6 +7,12 @@
 
 #include "future/future.h"
 
+/* A place among the members that stays valid while they come and go. */
+typedef struct set_cursor {
+    list_node node;
+    list_node *visited; /* the last member visited, or NULL */
+} set_cursor;
+
 typedef struct future_set {
     /* Set under the lock, and never cleared. Producers read it without the lock as a job starts. */
     _Alignas(CACHE_LINE) sync_word is_cancelled;
@@ -26,6 +32,7 @@ typedef struct future_set {
     bool polls;        /* the first member's store does */
     watchers emptied;
     list cursors;
+    set_cursor cancel_cursor; /* on_cancelled's. A cancel lists it */
     list candidates; /* set_candidates: threads that will add a member, and must hear of a cancel */
     crew_future *first_failure; /* a reference, or NULL */
     bool has_cancelled_member;
@@ -41,12 +48,6 @@ typedef struct set_member {
     list_node node;      /* under the set's lock */
     bool is_parked;      /* under the set's lock */
 } set_member;
-
-/* A place among the members that stays valid while they come and go. */
-typedef struct set_cursor {
-    list_node node;
-    list_node *visited; /* the last member visited, or NULL */
-} set_cursor;
 
 typedef struct set_candidate {
     list_node node;

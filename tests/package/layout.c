@@ -6,12 +6,12 @@
     _Static_assert(sizeof(type) == offsetof(type, field) + sizeof((type *)0)->field,               \
                    #type " has tail padding, or does not end with " #field)
 
-ENDS_WITH(crew_pool_options, on_job_end);
+ENDS_WITH(crew_pool_options, unused);
 ENDS_WITH(crew_queue_options, share);
-ENDS_WITH(crew_job_options, repeat_ns);
+ENDS_WITH(crew_job_options, arg_size);
 ENDS_WITH(crew_map_options, flags);
 ENDS_WITH(crew_for_options, grain);
 ENDS_WITH(crew_group_options, stop_by);
-ENDS_WITH(crew_stats, run_histogram);
+ENDS_WITH(crew_stats, retried);
 ENDS_WITH(crew_activity, started_at);
 ENDS_WITH(crew_job_report, ended_at);
