@@ -12,6 +12,7 @@ typedef struct submission {
     future_fn fn;
     void *arg;
     unsigned traits; /* its kind, and JOB_GOES_AHEAD */
+    bool move_is_plain;
 
     /* The usual options are the next five fields. This has the others, checked, or is NULL if they
      * all have their defaults and the set has no timeout. */
@@ -24,7 +25,6 @@ typedef struct submission {
 
     crew_future *source;        /* of a continuation */
     const sync_word *withdrawn; /* once this is set, refuse the job rather than wait for room */
-    bool move_is_plain;
     void (*move)(void *copy, void *arg); /* builds the copy; NULL if its bytes are copied */
 } submission;
 

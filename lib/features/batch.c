@@ -239,17 +239,19 @@ static void start_carrier(ticket *listed, thread_state *thread)
 
 /* A nested caller takes a permit out of turn, because nobody else may be left to run the batch. It
  * holds back only for a job that an idle worker is about to start. */
+static bool nested_caller_may_carry(batch *work)
+{
+    const crew_queue *queue = work->queue;
+    job *listed = ticket_job(&work->ticket);
+    return work->ticket.jobs > 0 && queue_may_start(queue, listed, 0) &&
+           (queue_first_job(queue) == listed || !queue->is_ready || !work->engine->someone_idle);
+}
+
 static job *find_carrier(wait *waiting, urgency why)
 {
     (void)why;
     batch *work = ((batch_wait *)waiting)->work;
-    const crew_queue *queue = work->queue;
-    job *listed = ticket_job(&work->ticket);
-    if (work->ticket.jobs == 0 || !queue_may_start(queue, listed, 0))
-        return NULL;
-    bool holds_back =
-        queue_first_job(queue) != listed && queue->is_ready && work->engine->someone_idle;
-    return holds_back ? NULL : listed;
+    return nested_caller_may_carry(work) ? ticket_job(&work->ticket) : NULL;
 }
 
 static bool has_surely_ended(const void *waiting)
@@ -334,13 +336,17 @@ static void run_admitted_batch(batch *work, thread_state *thread, bool is_nested
     work->stop.requests_before = sync_peek(&queue->stop_requests);
     work->most_carriers = count_possible_carriers(work);
     make_carriers(work);
-    if (lent > 0 || outsider_carries)
-        carry_unlocking(work, thread, lent > 0 ? CARRIER_LENDER : CARRIER_OUTSIDE, lent);
+    bool may_carry = is_nested && (work->any_caller_works || works_for(thread, work->engine));
+    if (lent > 0)
+        carry_unlocking(work, thread, CARRIER_LENDER, lent);
+    else if (outsider_carries)
+        carry_unlocking(work, thread, CARRIER_OUTSIDE, 0);
+    else if (may_carry && nested_caller_may_carry(work))
+        carry_unlocking(work, thread, CARRIER_NESTED, 0);
     if (batch_has_ended(work))
         crew__engine_unlock(work->engine);
     else
-        await_end_of_batch(work, is_nested &&
-                                     (work->any_caller_works || works_for(thread, work->engine)));
+        await_end_of_batch(work, may_carry);
 }
 
 /* Requires no lock. It may come before the batch begins, or after it has ended. */

@@ -68,8 +68,7 @@ crew_status crew__read_job_options(const crew_queue *queue, const crew_job_optio
     return read_job_options(queue, given, given_size, spare, request);
 }
 
-/* Its `move` is NULL if the type is not valid. It names every field, or gcc would first clear the
- * struct with a slow `rep stos`. */
+/* Its `move` is NULL if the type is not valid. */
 static ALWAYS_INLINE submission typed_request(future_fn fn, void *arg, const crew_arg_type *type)
 {
     static const crew_arg_type invalid = {0};
@@ -77,16 +76,10 @@ static ALWAYS_INLINE submission typed_request(future_fn fn, void *arg, const cre
         type = &invalid;
     return (submission){.fn = fn,
                         .arg = arg,
-                        .traits = KIND_CALL,
-                        .rare = NULL,
-                        .admit_by = {0},
+                        .move_is_plain = type->is_plain,
                         .free_arg = type->free_arg,
                         .free_value = type->destroy,
-                        .set = NULL,
                         .copy_size = type->size,
-                        .source = NULL,
-                        .withdrawn = NULL,
-                        .move_is_plain = type->is_plain,
                         .move = type->move};
 }
 
