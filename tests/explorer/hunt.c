@@ -76,6 +76,20 @@ static bool run_in_parallel(bool (*task)(int), int count)
     return all_passed;
 }
 
+/* "load in f < g, h" stands for "load in f < g" and "load in f < h". */
+static void add_entries(char *line)
+{
+    int shared = 0;
+    for (const char *at = line; *at && *at != ','; at++)
+        if (strncmp(at, " < ", 3) == 0 || strncmp(at, " in ", 4) == 0)
+            shared = (int)(strchr(at + 1, ' ') + 1 - line);
+    for (char *rest = line + shared; rest && entry_count < MOST_ENTRIES;) {
+        const char *last = strsep(&rest, ",");
+        snprintf(entries[entry_count++], SITE_BYTES, "%.*s%s", shared, line,
+                 last + strspn(last, " "));
+    }
+}
+
 /* The list is paragraphs: names or patterns at the margin, and then their reason, indented. */
 static bool read_harmless_list(void)
 {
@@ -95,7 +109,7 @@ static bool read_harmless_list(void)
             continue;
         needs_reason = line[0] != ' ' && line[0] != '\t';
         if (needs_reason)
-            memcpy(entries[entry_count++], line, sizeof line);
+            add_entries(line);
     }
     fclose(file);
     if (entry_count == MOST_ENTRIES)

@@ -12,7 +12,7 @@ enum {
     WORD = 8,
     WORDS = ARENA_BYTES / WORD,
     HEAP_START = MOST_THREADS * STACK_BYTES,
-    ACCESSES_KEPT = 4,
+    ACCESSES_KEPT = 8,
     MOST_BLOCKS = 256,
     MOST_ACCESSES = 20 * 1000 * 1000,
     JUNK = 0xa5,
@@ -104,7 +104,8 @@ static inline void record(size_t word, unsigned bytes, bool writes, uint32_t pla
         if (!ordered || (earlier.bytes & ~bytes) || (earlier.writes && !writes))
             list[kept++] = earlier;
     }
-    kept -= kept == ACCESSES_KEPT;
+    if (kept == ACCESSES_KEPT) /* the oldest is the likeliest to be known to every thread */
+        memmove(list, list + 1, (size_t)--kept * sizeof *list);
     list[kept++] = (past_access){place, bytes & 0xffU, writes, (unsigned)running->number & 7U,
                                  knows[running->number] & 0xfffffU};
     if (kept < ACCESSES_KEPT)

@@ -39,8 +39,9 @@ int64_t model_instant(int ms);
 /* Where the clock last jumped to because every thread was blocked, or 0. */
 int64_t model_idled_until(void);
 
-/* How many ticks sync_nap has given because no thread could move. Injected ones do not count. */
-int model_ticks(void);
+/* From now on a napping thread gets a tick whenever no thread can move. Without this call, ticks
+ * are only injected, so a schedule that relies on one ends as a lost wake-up. */
+void model_rely_on_ticks(void);
 
 /* For tests of the model: treats the next wake-up, broadcast or notifier as a mutant does. */
 void model_drop_next_wake_up(void);

@@ -11,12 +11,12 @@
 
 enum { NO_SITE = -1, STACK_SLOTS = 1 << 15 };
 
-/* A wake-up passes through one more shared function than an atomic operation does. */
+/* A wake-up passes through more shared functions than an atomic operation does. */
 static const struct {
     const char *name;
     int frames;
 } kinds[] = {
-    [SITE_WAKE_UP] = {"wake-up", 3},   [SITE_BROADCAST] = {"broadcast", 3},
+    [SITE_WAKE_UP] = {"wake-up", 4},   [SITE_BROADCAST] = {"broadcast", 3},
     [SITE_NOTIFIER] = {"notifier", 3}, [SITE_LOAD] = {"load", 2},
     [SITE_STORE] = {"store", 2},       [SITE_UPDATE] = {"update", 2},
 };

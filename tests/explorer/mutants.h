@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MOST_SITES = 2048, MOST_SITE_FRAMES = 3, SITE_BYTES = 320 };
+enum { MOST_SITES = 2048, MOST_SITE_FRAMES = 4, SITE_BYTES = 448 };
 
 typedef enum site_kind {
     SITE_WAKE_UP,

@@ -71,6 +71,21 @@ void trace_move(move made)
     }
 }
 
+/* Every sleep is in the same function, so only its callers tell one wait from another. */
+static void print_callers(const model_thread *thread)
+{
+    if (thread->ended || thread->call_depth < 2)
+        return;
+    printf("    ");
+    for (int depth = thread->call_depth - 1; depth > 0; depth--) {
+        source_line lines[MOST_INLINED];
+        int levels = symbols_at(call_stacks[thread->number][depth], lines);
+        for (int i = 0; i < levels; i++)
+            printf(" < %s", lines[i].function);
+    }
+    printf("\n");
+}
+
 void report_failure(const char *kind, const char *format, va_list arguments)
 {
     last_failure = kind;
@@ -82,5 +97,6 @@ void report_failure(const char *kind, const char *format, va_list arguments)
     for (int i = 0; i < thread_count; i++) {
         printf("  ");
         print_operation(&threads[i], threads[i].operation, threads[i].place);
+        print_callers(&threads[i]);
     }
 }

@@ -38,7 +38,7 @@ static struct schedule_state {
     int64_t now;
     int64_t idled_until;
     unsigned ticked; /* a bit for each thread that has had a tick since the last progress */
-    int silent_ticks;
+    bool relies_on_ticks;
     int instant_count;
     int64_t instants[MOST_INSTANTS];
 } schedule;
@@ -147,7 +147,7 @@ int scheduler_steps(void) { return schedule.steps; }
 uint64_t scheduler_state(void)
 {
     uint64_t state = (uint64_t)schedule.now + (uint64_t)schedule.idled_until * MOST_THREADS;
-    state = digest_of(state, (uint64_t)schedule.silent_ticks << MOST_THREADS | schedule.ticked);
+    state = digest_of(state, schedule.ticked);
     for (int i = 0; i < thread_count; i++) {
         const obstacle *awaits = &threads[i].awaits;
         uint64_t sleep = awaits->cond ? 1U + awaits->may_tick : 0;
@@ -205,7 +205,7 @@ static _Noreturn void end_with_all_blocked(void)
 
 static bool is_owed_a_tick(const model_thread *self)
 {
-    return self->awaits.may_tick && !is_locked_out(&self->awaits) &&
+    return schedule.relies_on_ticks && self->awaits.may_tick && !is_locked_out(&self->awaits) &&
            !(schedule.ticked & 1U << self->number);
 }
 
@@ -267,11 +267,10 @@ static move decide(decision *choice)
 
 void note_progress(void) { schedule.ticked = 0; }
 
-static void begin_tick(model_thread *self, bool is_injected)
+static void begin_tick(model_thread *self)
 {
     self->is_in_tick = true;
     schedule.ticked |= 1U << self->number;
-    schedule.silent_ticks += !is_injected;
 }
 
 void await_turn(const char *operation, uint32_t place, obstacle awaits)
@@ -290,7 +289,7 @@ void await_turn(const char *operation, uint32_t place, obstacle awaits)
     }
     model_thread *chosen = &threads[next.index];
     if (next.kind == MOVE_TICK)
-        begin_tick(chosen, next.injects);
+        begin_tick(chosen);
     else if (!chosen->is_in_tick)
         note_progress();
     if (next.kind == MOVE_TIMEOUT)
@@ -344,8 +343,10 @@ int64_t clock_peek(void) { return schedule.now; }
 
 int64_t crew__clock(void)
 {
-    if (next_instant() != NEVER && choose_number(MOVE_CLOCK, 2) == 1)
+    if (next_instant() != NEVER && choose_number(MOVE_CLOCK, 2) == 1) {
         schedule.now = next_instant();
+        note_progress();
+    }
     observe((uint64_t)schedule.now);
     return schedule.now;
 }
@@ -360,11 +361,7 @@ int64_t model_instant(int ms)
 
 int64_t model_idled_until(void) { return schedule.idled_until; }
 
-int model_ticks(void)
-{
-    observe((uint64_t)schedule.silent_ticks);
-    return schedule.silent_ticks;
-}
+void model_rely_on_ticks(void) { schedule.relies_on_ticks = true; }
 
 void model_focus(bool on) { schedule.focused = on; }
 

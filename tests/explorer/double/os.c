@@ -144,14 +144,14 @@ static sync_word *flag_of(const notifier *self, uint32_t place)
     return notifiers[self->read_fd];
 }
 
-/* The kernel orders the calls on one descriptor, as a swap does. */
+/* A descriptor carries no data, so the library may rely on it for no order. */
 void crew__notifier_fire(const notifier *self)
 {
     if (!is_mutated(SITE_NOTIFIER, CALLER))
-        sync_swap(flag_of(self, CALLER), 1);
+        sync_swap_relaxed(flag_of(self, CALLER), 1);
 }
 
-void crew__notifier_clear(const notifier *self) { sync_swap(flag_of(self, CALLER), 0); }
+void crew__notifier_clear(const notifier *self) { sync_swap_relaxed(flag_of(self, CALLER), 0); }
 void crew__notifier_close(const notifier *self) { memory_free(flag_of(self, CALLER), CALLER); }
 
 bool model_await_descriptor(int descriptor, int timeout_ms)
@@ -160,7 +160,7 @@ bool model_await_descriptor(int descriptor, int timeout_ms)
     bool is_timed = timeout_ms >= 0 && timeout_ms < INT32_MAX;
     bool fired = model_await(notifiers[descriptor], is_timed ? model_instant(timeout_ms) : NEVER);
     if (fired)
-        sync_swap(notifiers[descriptor], 0);
+        sync_swap_relaxed(notifiers[descriptor], 0);
     return fired;
 }
 

@@ -240,6 +240,12 @@ void atom_init(void *atom, size_t size, uint64_t value)
 
 uint64_t atom_peek(const void *atom, size_t size) { return value_of(atom, size); }
 
+void atom_hint(void *atom, size_t size, uint64_t value)
+{
+    stores_write(&use(atom, false, CALLER)->stores, value_of(atom, size), false, ATOM_RELAXED);
+    set_value(atom, size, value);
+}
+
 static atom_order order_at(site_kind kind, uint32_t place, atom_order written)
 {
     return written == ATOM_RELAXED || is_mutated(kind, place) ? ATOM_RELAXED : written;
@@ -294,11 +300,13 @@ bool atom_swap_if(void *atom, size_t size, void *expected, uint64_t value, atom_
     return true;
 }
 
-/* Only the last look of a poll has any effect, and others may run for any time before it. */
+/* Only the last look of a poll has any effect, and others may run for any time before it. A poll
+ * of nothing is a pause, which no other thread can notice. */
 bool crew__poll(bool (*ready)(const void *), const void *subject, int64_t ns)
 {
     (void)ns;
-    await_turn("poll", CALLER, (obstacle){.yields = true});
+    if (subject)
+        await_turn("poll", CALLER, (obstacle){.yields = true});
     return ready(subject);
 }
 

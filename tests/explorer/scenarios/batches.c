@@ -11,14 +11,16 @@ static void run_item(items *work, size_t index)
 static void run_range(size_t begin, size_t end, int slot, void *context)
 {
     items *work = context;
-    expect(end == begin + 1 && slot < MOST_ITEMS);
+    expect(begin < end && (work->is_stretched || end == begin + 1) && slot < work->slots);
     work->in_slot[slot]++;
-    run_item(work, begin);
+    for (size_t index = begin; index < end; index++)
+        run_item(work, index);
 }
 
 crew_status checked_for(crew_queue *queue, items work)
 {
-    crew_status status = crew_for(queue, work.count, 1, run_range, &work);
+    work.slots = crew_pool_workers(crew_queue_pool(queue));
+    crew_status status = crew_for(queue, work.count, work.is_stretched ? 0 : 1, run_range, &work);
     for (size_t i = 0; i < work.count; i++)
         expect(work.runs[i] == 1 || status != CREW_OK);
     return status;
@@ -105,7 +107,7 @@ static void run_inner_for(stage *s, size_t index)
     expect_ok(checked_for(s->queue, (items){.count = 2}));
 }
 
-SCENARIO(batches_nest, .workers = 1, .limit = 2)
+SCENARIO(batches_nest, .workers = 2, .random_runs = 2000)
 {
     expect_ok(checked_for(s->queue, (items){.stage = s, .count = 2, .each = run_inner_for}));
 }
@@ -137,16 +139,17 @@ SCENARIO(a_nested_batch_with_no_free_worker_races_resume, .workers = 2, .jobs = 
     open_gate(&s->jobs[1].may_finish);
 }
 
-static void detach_side(stage *s, size_t index)
+static void detach_at_the_last_item(stage *s, size_t index)
 {
     if (index == 1)
         expect_ok(crew_queue_detach(s->side));
 }
 
-SCENARIO(an_item_detaches_its_queue, .workers = 1)
+SCENARIO(an_item_detaches_its_queue, .workers = 2)
 {
     create_side(s, (crew_queue_options){.limit = 2});
-    expect_ok(checked_for(s->side, (items){.stage = s, .count = 2, .each = detach_side}));
+    expect_ok(
+        checked_for(s->side, (items){.stage = s, .count = 2, .each = detach_at_the_last_item}));
     destroy_pool(s);
 }
 
@@ -158,14 +161,10 @@ static void submit_and_help(stage *s, size_t index)
     s->count++;
 }
 
-static void count_under_the_permit(probe *self) { self->stage->count++; }
-
-static void post_last_job(stage *s) { expect_ok(post(s->queue, &s->jobs[1])); }
-
 SCENARIO(an_outside_caller_of_for_lends_its_permit, .workers = 1, .jobs = 2)
 {
-    s->jobs[0].body = s->jobs[1].body = count_under_the_permit;
-    spawn(s, post_last_job);
+    s->jobs[0].body = s->jobs[1].body = run_alone;
+    spawn(s, post_second_job);
     expect_ok(checked_for(s->queue, (items){.stage = s, .count = 1, .each = submit_and_help}));
 }
 
@@ -195,18 +194,29 @@ SCENARIO(for_with_a_limit_of_one_uses_one_slot_in_order, .workers = 2, .jobs = 1
     expect(s->count == 3);
 }
 
-static void count_pending_jobs(stage *s) { expect(crew_queue_pending(s->side) <= 1); }
+/* The gate is relaxed, so that the carrier learns nothing through it. */
+static void collect_the_rival(stage *s)
+{
+    await_gate(&s->signal);
+    expect(crew_queue_pending(s->side) == 1);
+    sync_store_relaxed(&s->jobs[0].may_finish, 1);
+}
+
+static void send_rival_to_be_collected(stage *s, size_t index)
+{
+    send_rival(s, index);
+    open_gate(&s->signal);
+    await_gate(&s->jobs[0].may_finish);
+}
 
 /* Counting collects the mail, so the carrier has to learn of its rival from the version. */
 SCENARIO(map_gives_way_to_a_job_that_another_thread_collects, .workers = 1, .jobs = 1)
 {
     create_side(s, (crew_queue_options){.priority = 1});
-    spawn(s, count_pending_jobs);
-    items work = {.stage = s, .count = 2, .failing = NO_ITEM, .each = send_rival};
+    spawn(s, collect_the_rival);
+    items work = {.stage = s, .count = 2, .failing = NO_ITEM, .each = send_rival_to_be_collected};
     expect_ok(checked_map(s->queue, work));
 }
-
-static void await_signal(probe *self) { await_gate(&self->stage->signal); }
 
 /* The other worker is on its way, but takes job 1, and stays in that until the map is done. */
 static void map_behind_a_job(probe *self)
@@ -219,7 +229,8 @@ static void map_behind_a_job(probe *self)
     open_gate(&s->signal);
 }
 
-SCENARIO(a_nested_batch_goes_on_when_the_idle_worker_goes_elsewhere, .workers = 2, .jobs = 3)
+SCENARIO(a_nested_batch_goes_on_when_the_idle_worker_goes_elsewhere, .workers = 2,
+         .needs_ticks = true, .jobs = 3)
 {
     create_side(s, (crew_queue_options){.priority = -1});
     s->jobs[0].body = map_behind_a_job;
@@ -284,4 +295,39 @@ SCENARIO(destroy_races_the_return_of_a_map, .workers = 1)
     spawn(s, map_one_item);
     await_gate(&s->signal);
     destroy_pool(s);
+}
+
+/* ---- Stretches ---- */
+
+SCENARIO(the_owner_of_a_stretch_races_a_helper, .workers = 2)
+{
+    expect_ok(checked_for(s->queue, (items){.count = 4, .is_stretched = true}));
+}
+
+SCENARIO(three_stretches_are_shared_out_twice, .workers = 3, .random_runs = 1500)
+{
+    for (int call = 0; call < 2; call++)
+        expect_ok(checked_for(s->queue, (items){.count = MOST_ITEMS, .is_stretched = true}));
+}
+
+SCENARIO(a_busy_worker_holds_up_no_stretch, .workers = 2, .jobs = 2)
+{
+    create_side(s, (crew_queue_options){0});
+    for (int i = 0; i < 2; i++)
+        occupy(s->side, &s->jobs[i]);
+    open_gate(&s->jobs[1].may_finish);
+    expect_ok(checked_for(s->queue, (items){.count = 4, .is_stretched = true}));
+    finish_first_job(s);
+}
+
+static void lower_limit(stage *s) { expect_ok(crew_queue_set_limit(s->queue, 1)); }
+
+SCENARIO(stretches_race_cancel_all_a_pause_and_a_lower_limit, .workers = 2, .jobs = 1,
+         .random_runs = 4000)
+{
+    void (*const rivals[])(stage * s) = {cancel_all_jobs, interfere, lower_limit};
+    int rival = model_choose(3);
+    spawn(s, rivals[rival]);
+    crew_status status = checked_for(s->queue, (items){.count = 4, .is_stretched = true});
+    expect(status == CREW_OK || (status == CREW_CANCELLED && rival == 0));
 }

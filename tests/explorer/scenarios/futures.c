@@ -223,3 +223,48 @@ SCENARIO(the_release_of_a_future_races_the_settling_of_its_promise, .workers = 0
     spawn(s, settle_promise);
     crew_release(future);
 }
+
+SCENARIO(whoever_sees_a_future_settled_sees_what_its_job_wrote, .workers = 1, .jobs = 1)
+{
+    expect_ok(submit(s->queue, &s->jobs[0]));
+    if (crew_is_settled(s->jobs[0].future))
+        expect(s->jobs[0].runs == 1);
+}
+
+static void release_first_job(stage *s) { let_go(&s->jobs[0]); }
+
+SCENARIO(two_futures_that_share_a_value_are_released_at_once, .workers = 1, .jobs = 2)
+{
+    model_focus(false);
+    expect_ok(submit(s->queue, owning(&s->jobs[0])));
+    expect_ok(chain(s->jobs[0].future, s->queue, &s->jobs[1]));
+    model_await_quiet();
+    model_focus(true);
+    spawn(s, release_first_job);
+    expect(*(int *)crew_join(s->jobs[1].future).value == 0);
+    let_go(&s->jobs[1]);
+}
+
+SCENARIO(cancel_of_a_race_races_its_winner, .workers = 0)
+{
+    crew_future *input = NULL;
+    expect_ok(crew_promise_create(&s->promise, &input));
+    expect_ok(crew_race(&input, 1, &s->future));
+    crew_release(input);
+    spawn(s, settle_promise);
+    bool cancelled = crew_cancel(s->future);
+    expect(crew_join(s->future).status == (cancelled ? CREW_CANCELLED : CREW_OK));
+}
+
+/* Either thread may be the last to use the inputs, and the first input then goes at once. */
+SCENARIO(all_is_decided_as_it_is_set_up_and_its_inputs_are_released, .workers = 0)
+{
+    crew_future *inputs[2];
+    expect_ok(crew_promise_create(&s->promise, &inputs[0]));
+    settle_promise(s);
+    expect_ok(crew_promise_create(&s->promise, &inputs[1]));
+    spawn(s, fail_promise);
+    expect_ok(crew_all(inputs, 2, &s->future));
+    for (int i = 0; i < 2; i++)
+        crew_release(inputs[i]);
+}

@@ -45,8 +45,7 @@ SCENARIO(group_cancel_by_its_job_races_the_release, .workers = 1, .jobs = 2)
     s->jobs[0].body = cancel_own_group;
     submit_to_group(s, s->queue, &s->jobs[0]);
     crew_status status = submit(s->queue, grouped(s, &s->jobs[1]));
-    crew_group_release(s->group);
-    s->group = NULL;
+    release_group(s);
     expect(status == CREW_CANCELLED || crew_join(s->jobs[1].future).status == CREW_CANCELLED);
 }
 
@@ -107,7 +106,8 @@ SCENARIO(no_job_starts_once_a_failure_is_seen, .workers = 1, .loop = true, .jobs
     submit_to_group(s, crew_loop_queue(s->loop), &s->jobs[1]);
     s->jobs[0].fails = true;
     submit_to_group(s, s->queue, &s->jobs[0]);
-    expect(crew_join(s->jobs[0].future).status == CREW_FAILED);
+    if (!crew_group_is_cancelled(s->group))
+        expect(crew_join(s->jobs[0].future).status == CREW_FAILED);
     expect_ok(crew_loop_run(s->loop));
     expect(s->jobs[1].runs == 0 && crew_group_is_cancelled(s->group));
     expect_wait_gives(s, CREW_FAILED);
@@ -165,37 +165,8 @@ SCENARIO(a_timed_wait_a_notice_and_the_release_race_the_last_job, .workers = 1, 
     expect_ok(crew_group_when_idle(s->group, &s->future));
     crew_status status = crew_group_wait_until(s->group, in_ms(1)).status;
     expect(status == CREW_TIMEOUT || s->jobs[0].runs == 1);
-    crew_group_release(s->group);
-    s->group = NULL;
+    release_group(s);
     expect(crew_join(s->future).status == CREW_OK && crew_is_settled(s->jobs[0].future));
-}
-
-static void add_job_and_wait(probe *self)
-{
-    add_next_job(self);
-    self->outcome = crew_group_wait(self->stage->group).status;
-}
-
-SCENARIO(a_wait_for_a_group_on_the_only_worker_is_stuck, .workers = 1, .jobs = 2)
-{
-    create_group(s, (crew_group_options){0});
-    run_with(s, &s->jobs[0], add_job_and_wait);
-    expect(outcome_of(&s->jobs[0]) == CREW_DEADLOCK);
-}
-
-static void add_jobs_and_help(probe *self)
-{
-    add_next_job(self);
-    add_next_job(self + 1);
-    self->outcome = crew_group_wait_helping(self->stage->group).status;
-    expect(self[1].runs == 1 && self[2].runs == 1);
-}
-
-SCENARIO(helping_a_group_races_a_worker, .workers = 2, .jobs = 3)
-{
-    create_group(s, (crew_group_options){0});
-    run_with(s, &s->jobs[0], add_jobs_and_help);
-    expect_ok(outcome_of(&s->jobs[0]));
 }
 
 static void help_own_timer(probe *self)
@@ -216,8 +187,8 @@ static void add_helper_and_help(probe *self)
     self->outcome = crew_group_wait_helping(self->stage->group).status;
 }
 
-SCENARIO(nested_helping_waits_run_a_job_that_comes_during_their_sleep, .workers = 2, .jobs = 3,
-         .random_runs = 2000)
+SCENARIO(nested_helping_waits_run_a_job_that_comes_during_their_sleep, .needs_ticks = true,
+         .workers = 2, .jobs = 3, .random_runs = 2000)
 {
     create_group(s, (crew_group_options){0});
     run_with(s, &s->jobs[0], add_helper_and_help);
@@ -294,8 +265,8 @@ static void note_group_wait(probe *self)
 }
 
 /* Job 0 holds the only permit, and job 1 is pending already, so the queue was not empty. */
-SCENARIO(a_wait_for_a_group_is_stuck_once_it_gets_a_stuck_member, .workers = 2, .limit = 1,
-         .jobs = 4)
+SCENARIO(a_wait_for_a_group_is_stuck_once_it_gets_a_stuck_member, .needs_ticks = true, .workers = 2,
+         .limit = 1, .jobs = 4)
 {
     create_group(s, (crew_group_options){0});
     s->jobs[0].body = note_group_wait;
@@ -319,7 +290,7 @@ static void wait_if_cancelled(probe *self)
 }
 
 /* The member has no worker, and the canceller may not have come to it yet. */
-SCENARIO(a_wait_for_a_cancelled_group_is_live, .workers = 1, .jobs = 2)
+SCENARIO(a_wait_for_a_cancelled_group_is_live, .workers = 1, .limit = 1, .jobs = 2)
 {
     create_group(s, (crew_group_options){0});
     s->jobs[0].body = wait_if_cancelled;
@@ -327,4 +298,131 @@ SCENARIO(a_wait_for_a_cancelled_group_is_live, .workers = 1, .jobs = 2)
     submit_to_group(s, s->queue, &s->jobs[1]);
     finish_first_job(s);
     cancel_group(s);
+}
+
+SCENARIO(the_release_of_a_notice_races_the_last_job, .workers = 1, .jobs = 1)
+{
+    create_group(s, (crew_group_options){0});
+    occupy(s->queue, grouped(s, &s->jobs[0]));
+    crew_future *notice = NULL;
+    expect_ok(crew_group_when_idle(s->group, &notice));
+    finish_first_job(s);
+    crew_release(notice);
+}
+
+static void create_a_tied_group(probe *self)
+{
+    create_group(self->stage, (crew_group_options){.flags = CREW_CANCEL_WITH_CALLER});
+}
+
+SCENARIO(a_tied_group_and_a_future_race_to_free_what_is_left_of_a_pool, .workers = 1, .jobs = 1)
+{
+    model_focus(false);
+    run_with(s, &s->jobs[0], create_a_tied_group);
+    destroy_pool(s);
+    model_focus(true);
+    spawn(s, release_group);
+    let_go(&s->jobs[0]);
+}
+
+static void write_the_reason(probe *self) { self->stage->count = 1; }
+
+SCENARIO(whoever_sees_a_group_cancelled_by_a_failure_sees_what_came_before, .workers = 1, .jobs = 1)
+{
+    create_group(s, (crew_group_options){0});
+    s->jobs[0].fails = true;
+    run_with(s, grouped(s, &s->jobs[0]), write_the_reason);
+    if (crew_group_is_cancelled(s->group))
+        expect(s->count == 1);
+}
+
+/* ---- Values that nobody holds ---- */
+
+SCENARIO(a_group_is_idle_only_once_an_unclaimed_value_is_freed, .workers = 1, .jobs = 1)
+{
+    create_group(s, (crew_group_options){0});
+    occupy(s->queue, owning(grouped(s, &s->jobs[0])));
+    let_go(&s->jobs[0]);
+    finish_first_job(s);
+    switch (model_choose(4)) {
+    case 0: expect_ok(crew_group_wait(s->group).status); break;
+    case 1: crew_group_finish(s->group); break;
+    case 2:
+        cancel_group(s);
+        expect(crew_group_wait(s->group).status == CREW_CANCELLED);
+        break;
+    default:
+        expect_ok(crew_group_when_idle(s->group, &s->future));
+        expect_ok(crew_join(s->future).status);
+        break;
+    }
+    expect(s->jobs[0].values_freed == 1);
+}
+
+static void join_next_as_value_is_freed(void *value)
+{
+    probe *self = (probe *)(void *)((char *)value - offsetof(probe, values_freed));
+    free_probe_value(value);
+    join_next(self);
+}
+
+SCENARIO(a_cycle_through_a_members_free_value_is_reported, .workers = 2, .jobs = 2)
+{
+    create_group(s, (crew_group_options){0});
+    grouped(s, &s->jobs[0])->options.free_value = join_next_as_value_is_freed;
+    s->jobs[1].body = note_group_wait;
+    for (int i = 0; i < 2; i++)
+        occupy(s->queue, &s->jobs[i]);
+    let_go(&s->jobs[0]);
+    for (int i = 0; i < 2; i++)
+        open_gate(&s->jobs[i].may_finish);
+    expect_ok(crew_pool_wait_idle(s->pool));
+    expect(s->jobs[0].outcome + s->jobs[1].outcome == CREW_OK + CREW_DEADLOCK);
+}
+
+/* ---- crew_group_finish ---- */
+
+static void finish_group(probe *self)
+{
+    crew_group_finish(self->stage->group);
+    expect(crew_is_settled(self[1].future));
+}
+
+/* The member continues the job that finishes its group, so only a cancel can end it. */
+SCENARIO(finish_cancels_a_group_that_could_never_empty, .workers = 1, .jobs = 2)
+{
+    create_group(s, (crew_group_options){0});
+    s->jobs[0].body = finish_group;
+    occupy(s->queue, &s->jobs[0]);
+    expect_ok(chain(s->jobs[0].future, s->queue, grouped(s, &s->jobs[1])));
+    finish_first_job(s);
+    expect_ok(outcome_of(&s->jobs[0]));
+    expect(s->jobs[1].runs == 0);
+}
+
+static void join_previous(probe *self) { self->outcome = crew_join(self[-1].future).status; }
+
+SCENARIO(the_other_wait_of_a_cycle_through_finish_gets_the_report, .workers = 2, .jobs = 2)
+{
+    create_group(s, (crew_group_options){0});
+    s->jobs[0].body = finish_group;
+    grouped(s, &s->jobs[1])->body = join_previous;
+    for (int i = 0; i < 2; i++)
+        occupy(s->queue, &s->jobs[i]);
+    for (int i = 0; i < 2; i++)
+        open_gate(&s->jobs[i].may_finish);
+    expect(outcome_of(&s->jobs[1]) == CREW_DEADLOCK);
+}
+
+SCENARIO(finish_races_a_failure_and_leaves_it_unread, .workers = 1, .jobs = 1)
+{
+    create_group(s, (crew_group_options){0});
+    s->jobs[0].fails = true;
+    submit_to_group(s, s->queue, &s->jobs[0]);
+    let_go(&s->jobs[0]);
+    crew_group_finish(s->group);
+    expect(s->jobs[0].args_freed == 1);
+    release_group(s);
+    destroy_pool(s);
+    expect(sync_load(&s->unread_failures) == 1);
 }

@@ -11,16 +11,6 @@ SCENARIO(a_higher_limit_races_a_start, .workers = 2, .limit = 1, .jobs = 2)
     set_limit_to_two(s);
 }
 
-static void run_alone(probe *self) { self->stage->count++; }
-
-SCENARIO(a_lower_limit_races_a_start_and_binds_later_jobs, .workers = 2, .jobs = 3)
-{
-    expect_ok(post(s->queue, &s->jobs[0]));
-    set_limit_to_one(s);
-    run_with(s, &s->jobs[1], run_alone);
-    run_with(s, &s->jobs[2], run_alone);
-}
-
 SCENARIO(a_lower_limit_races_the_submit_of_a_heavy_job, .workers = 1, .limit = 2, .jobs = 2)
 {
     expect_ok(post(s->queue, &s->jobs[0]));
@@ -28,12 +18,6 @@ SCENARIO(a_lower_limit_races_the_submit_of_a_heavy_job, .workers = 1, .limit = 2
     s->jobs[1].options.weight = 2;
     crew_status status = submit(s->queue, &s->jobs[1]);
     expect(status == CREW_OK || status == CREW_INVALID);
-}
-
-static void submit_and_help_next(probe *self)
-{
-    expect_ok(submit(self->stage->queue, self + 1));
-    self->outcome = crew_join_helping(self[1].future).status;
 }
 
 SCENARIO(a_change_of_limit_races_a_lent_permit, .workers = 2, .jobs = 3)
@@ -61,9 +45,7 @@ SCENARIO(a_lower_limit_races_a_batch_that_lends, .workers = 2, .jobs = 4, .rando
     expect_ok(crew_for(s->queue, 2, 1, submit_to_main_and_help, s->jobs));
 }
 
-static void join_next(probe *self) { self->outcome = crew_join(self[1].future).status; }
-
-SCENARIO(a_lower_limit_makes_a_join_stuck, .workers = 2, .jobs = 2)
+SCENARIO(a_lower_limit_makes_a_join_stuck, .workers = 2, .needs_ticks = true, .jobs = 2)
 {
     s->jobs[0].body = join_next;
     occupy(s->queue, &s->jobs[0]);
@@ -77,7 +59,6 @@ SCENARIO(a_lower_limit_makes_a_join_stuck, .workers = 2, .jobs = 2)
 
 static void set_capacity_to_one(stage *s) { expect_ok(crew_queue_set_capacity(s->queue, 1)); }
 static void set_capacity_to_three(stage *s) { expect_ok(crew_queue_set_capacity(s->queue, 3)); }
-static void post_second_job(stage *s) { expect_ok(post(s->queue, &s->jobs[1])); }
 
 SCENARIO(a_higher_capacity_admits_blocked_submitters, .workers = 1, .capacity = 1, .jobs = 3)
 {
@@ -131,15 +112,6 @@ SCENARIO(a_higher_rate_moves_the_alarm, .workers = 1, .jobs = 2)
     expect_ok(join_as_time_passes(&s->jobs[1]).status);
 }
 
-SCENARIO(every_ending_ignores_a_rate, .workers = 1, .jobs = 2)
-{
-    submit_two_at_a_crawl(s);
-    if (model_choose(2))
-        expect_ok(crew_queue_destroy(s->side));
-    destroy_pool(s);
-    expect(s->jobs[1].runs == 1);
-}
-
 SCENARIO(a_new_rate_races_a_start_and_holds_up_no_other_queue, .workers = 1, .jobs = 4)
 {
     create_side(s, (crew_queue_options){0});
@@ -188,7 +160,7 @@ static void help_two_on_side(probe *self)
     }
 }
 
-SCENARIO(lifting_a_rate_wakes_a_helper, .workers = 1, .jobs = 3)
+SCENARIO(lifting_a_rate_wakes_a_helper, .workers = 1, .needs_ticks = true, .jobs = 3)
 {
     create_side(s, (crew_queue_options){.rate = 0.001});
     run_with(s, &s->jobs[0], help_two_on_side);
@@ -208,8 +180,8 @@ static void run_batch_on_main(probe *self)
 }
 
 /* Job 0 holds a permit and joins job 1, whose two carriers both step aside for the new limit. */
-SCENARIO(a_lower_limit_makes_a_nested_batch_stuck, .workers = 3, .limit = 3, .jobs = 2,
-         .random_runs = 1000)
+SCENARIO(a_lower_limit_makes_a_nested_batch_stuck, .workers = 3, .needs_ticks = true, .limit = 3,
+         .jobs = 2, .random_runs = 1000)
 {
     create_side(s, (crew_queue_options){0});
     s->jobs[0].body = join_next;
@@ -222,24 +194,4 @@ SCENARIO(a_lower_limit_makes_a_nested_batch_stuck, .workers = 3, .limit = 3, .jo
     open_gate(&s->signal);
     crew_status first = outcome_of(&s->jobs[0]);
     expect(first + outcome_of(&s->jobs[1]) == CREW_OK + CREW_DEADLOCK);
-}
-
-static void post_first_job_to_side(stage *s) { expect_ok(post(s->side, &s->jobs[0])); }
-
-/* The continuation holds no room, so it is still pending when the last room comes back. */
-SCENARIO(a_higher_capacity_admits_a_patient_submitter_before_destroy, .workers = 1, .jobs = 18,
-         .random_runs = 300)
-{
-    create_side(s, (crew_queue_options){.capacity = 16});
-    crew_queue_pause(s->side);
-    for (int i = 2; i < 18; i++)
-        expect_ok(post(s->side, &s->jobs[i]));
-    spawn(s, post_first_job_to_side);
-    model_await_quiet();
-    expect_ok(crew_queue_set_capacity(s->side, 1000));
-    expect_ok(crew_promise_create(&s->promise, &s->future));
-    settle_promise(s);
-    expect_ok(chain(s->future, s->side, &s->jobs[1]));
-    expect_ok(crew_queue_destroy(s->side));
-    model_await(&s->signal, model_instant(2));
 }

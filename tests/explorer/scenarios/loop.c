@@ -119,3 +119,18 @@ SCENARIO(await_wakes_for_a_task_from_another_thread, .loop = true, .jobs = 2)
     expect_ok(crew_loop_await(s->loop, s->future).status);
     destroy_loop(s);
 }
+
+static void join_first_job(probe *self)
+{
+    self->outcome = crew_join(self->stage->jobs[0].future).status;
+}
+
+SCENARIO(a_callbacks_join_on_its_own_loop_races_a_cancel, .loop = true, .jobs = 2)
+{
+    s->jobs[1].body = join_first_job;
+    expect_ok(post(crew_loop_queue(s->loop), &s->jobs[1]));
+    expect_ok(submit(crew_loop_queue(s->loop), &s->jobs[0]));
+    spawn(s, cancel_first_job);
+    expect_ok(crew_loop_run(s->loop));
+    expect(s->jobs[1].outcome == CREW_DEADLOCK || s->jobs[0].runs == 0);
+}

@@ -16,12 +16,58 @@ static void expect_admitted_or_refused(crew_status status)
     expect(status == CREW_OK || status == CREW_FULL || status == CREW_CLOSED);
 }
 
+static void do_nothing(void *unused) { (void)unused; }
+
+static void run_member(int rank, int size, void *runs)
+{
+    expect(rank < size && ++((int *)runs)[rank] == 1);
+}
+
+static void run_team(stage *s)
+{
+    int runs[3] = {0};
+    int size = 1 + model_choose(3);
+    crew_deadline gather_by = model_choose(4) == 0 ? in_ms(1) : crew_never();
+    crew_status status = crew_together_until(any_queue(s), size, run_member, runs, gather_by);
+    for (int rank = 0; rank < size; rank++)
+        expect(runs[rank] == (status == CREW_OK));
+}
+
 static void run_batch(stage *s)
 {
-    items work = {.count = (size_t)(1 + model_choose(3)), .failing = (size_t)model_choose(5)};
+    items work = {.count = (size_t)(1 + model_choose(3)),
+                  .failing = (size_t)model_choose(5),
+                  .is_stretched = model_choose(2)};
     crew_status status = (model_choose(2) ? checked_for : checked_map)(any_queue(s), work);
     expect(status == CREW_OK || status == CREW_FAILED || status == CREW_CANCELLED ||
-           status == CREW_CLOSED || (status == CREW_DEADLOCK && crew_worker_index(s->pool) >= 0));
+           status == CREW_CLOSED || (status == CREW_DEADLOCK && crew_attempt() > 0));
+}
+
+static void run_parallel_work(stage *s)
+{
+    switch (model_choose(4)) {
+    case 0: run_team(s); break;
+    case 1: crew_both(any_queue(s), do_nothing, NULL, do_nothing, NULL); break;
+    default: run_batch(s); break;
+    }
+}
+
+static void await_child_in_a_group(probe *self)
+{
+    probe *child = self + 1;
+    crew_group *group = NULL;
+    expect_ok(crew_group_create(&(crew_group_options){.flags = CREW_CANCEL_WITH_CALLER}, &group));
+    child->options.group = group;
+    child->may_not_run = true;
+    if (model_choose(2))
+        keyed(child, "k");
+    if (submit(any_queue(self->stage), owning(child)) == CREW_OK) {
+        let_go(child);
+        if (model_choose(2) || crew_group_wait(group).status == CREW_DEADLOCK)
+            crew_group_finish(group);
+        expect(child->args_freed == 1 && child->values_freed == child->runs);
+    }
+    crew_group_release(group);
 }
 
 static void await_child(probe *self)
@@ -35,27 +81,46 @@ static void await_child(probe *self)
     expect(status == CREW_DEADLOCK || child->runs == (status == CREW_OK));
 }
 
-static void run_nested_batch(probe *self) { run_batch(self->stage); }
+static void run_nested_work(probe *self) { run_parallel_work(self->stage); }
 
 static probe *new_job(client *self)
 {
     probe *job = self->first + self->used;
     self->used += 2;
-    void (*const bodies[])(probe *) = {NULL, NULL, await_child, run_nested_batch};
-    job->body = bodies[model_choose(4)];
+    void (*const bodies[])(probe *) = {
+        NULL, NULL, await_child, await_child_in_a_group, run_nested_work, run_nested_work};
+    job->body = bodies[model_choose(6)];
     job->may_not_run = true;
     return job;
 }
 
-static probe *new_job_with_options(client *self, bool may_be_heavy)
+static int limit_of(const crew_queue *queue)
+{
+    crew_queue_options options;
+    expect_ok(crew_queue_get_options(queue, &options));
+    return options.limit;
+}
+
+/* A continuation cannot have a key. A job that uses its child must run only once. */
+static probe *new_job_with_options(client *self, bool may_be_heavy, bool may_have_key)
 {
     probe *job = new_job(self);
     job->fails = model_choose(4) == 0;
-    switch (model_choose(8)) {
+    switch (model_choose(10)) {
     case 0: job->options.start_at = in_ms(1 + model_choose(2)); break;
     case 1: job->options.start_by = (crew_deadline){in_ms(1).ns - 1}; break;
     case 2: job->options.admit_by = in_ms(1); break;
-    case 3: job->options.weight = may_be_heavy ? 2 : 1; break;
+    case 3: job->options.weight = may_be_heavy ? limit_of(self->stage->queue) : 1; break;
+    case 4:
+    case 5:
+        if (may_have_key)
+            keyed(job, "k");
+        break;
+    case 6:
+        if (!job->body || job->body == run_nested_work)
+            retrying(job, 1, model_choose(2));
+        break;
+    case 7: job->options.run_for_ns = NS_PER_MS; break;
     default: break;
     }
     return model_choose(2) ? owning(job) : job;
@@ -76,12 +141,13 @@ static void add_work(client *self)
     crew_queue *queue = any_queue(s);
     probe *source = model_choose(2) ? old_job(self) : NULL;
     if (source) {
-        probe *next = new_job_with_options(self, queue == s->queue);
+        probe *next = new_job_with_options(self, queue == s->queue, false);
         expect_admitted_or_refused(chain(source->future, queue, next));
     } else if (model_choose(3) == 0) {
         expect_admitted_or_refused(post(queue, new_job(self)));
     } else {
-        expect_admitted_or_refused(submit(queue, new_job_with_options(self, queue == s->queue)));
+        expect_admitted_or_refused(
+            submit(queue, new_job_with_options(self, queue == s->queue, true)));
     }
 }
 
@@ -135,7 +201,7 @@ static void use_short_lived_queue(client *self)
     if (crew_queue_create(self->stage->pool, &(crew_queue_options){.limit = 1}, &queue) != CREW_OK)
         return;
     probe *source = old_job(self);
-    probe *job = new_job_with_options(self, false);
+    probe *job = new_job_with_options(self, false, !source);
     expect_admitted_or_refused(source ? chain(source->future, queue, job) : submit(queue, job));
     expect_ok((model_choose(2) ? crew_queue_destroy : crew_queue_detach)(queue));
 }
@@ -144,7 +210,7 @@ static void use_stream(client *self)
 {
     crew_stream *stream = NULL;
     expect_ok(crew_stream_create(any_queue(self->stage), 1, &stream));
-    crew_status status = push(stream, new_job_with_options(self, false));
+    crew_status status = push(stream, new_job_with_options(self, false, true));
     expect_admitted_or_refused(status);
     void *value = status == CREW_OK && model_choose(2) ? crew_stream_next(stream).value : NULL;
     if (value)
@@ -157,7 +223,7 @@ static void use_queue(client *self)
     crew_queue *queue = any_queue(self->stage);
     switch (model_choose(12)) {
     case 0:
-    case 1: crew_queue_cancel_all(queue); break;
+    case 1: (model_choose(2) ? crew_queue_cancel_all : crew_queue_cancel_pending)(queue); break;
     case 2:
     case 3:
         crew_queue_pause(queue);
@@ -168,7 +234,7 @@ static void use_queue(client *self)
     case 6: crew_queue_close(queue); break;
     case 7: use_stream(self); break;
     case 8:
-    case 9: run_batch(self->stage); break;
+    case 9: run_parallel_work(self->stage); break;
     default: use_short_lived_queue(self); break;
     }
 }
@@ -183,15 +249,19 @@ static void act(stage *s, int number)
 
 static void act_as_second(stage *s) { act(s, 1); }
 
-static void expect_accounts_to_balance(crew_queue *queue, uint64_t limit)
+static void expect_accounts_to_balance(crew_queue *queue, int limit)
 {
     crew_stats stats;
     expect_ok(crew_queue_stats(queue, &stats));
-    expect(stats.deferred + stats.pending + stats.running == 0 && stats.peak_running <= limit);
+    expect(stats.deferred + stats.pending + stats.running == 0 &&
+           stats.peak_running <= (uint64_t)limit);
 }
 
-static void run_clients(stage *s)
+static void run_clients(stage *s, int workers)
 {
+    crew_pool_options pool = {.workers = workers, .limit = 2 * model_choose(2)};
+    pool.callers_help = model_choose(3) == 0;
+    create_pool(s, pool);
     crew_queue_options options = {.limit = 1, .priority = model_choose(3) - 1};
     options.capacity = (size_t)model_choose(3);
     options.timing = model_choose(2);
@@ -203,13 +273,16 @@ static void run_clients(stage *s)
         destroy_pool(s);
         return;
     }
-    expect_ok(crew_pool_wait_idle(s->pool));
-    expect_accounts_to_balance(s->queue, 2);
+    if (model_choose(2))
+        expect_ok(crew_pool_wait_idle(s->pool));
+    else
+        expect(crew_pool_shutdown(s->pool, in_ms(1), crew_never()) != CREW_TIMEOUT);
+    expect_accounts_to_balance(s->queue, pool.limit > 0 ? pool.limit : workers);
     expect_accounts_to_balance(s->side, 1);
 }
 
-#define MIXED .limit = 2, .jobs = CLIENTS * PROBES_PER_CLIENT, .random_runs = 5000
+#define MIXED .needs_ticks = true, .jobs = CLIENTS * PROBES_PER_CLIENT, .random_runs = 5000
 
-SCENARIO(random_clients_on_one_worker, .workers = 1, MIXED) { run_clients(s); }
-SCENARIO(random_clients_on_two_workers, .workers = 2, MIXED) { run_clients(s); }
-SCENARIO(random_clients_on_three_workers, .workers = 3, MIXED) { run_clients(s); }
+SCENARIO(random_clients_on_one_worker, MIXED) { run_clients(s, 1); }
+SCENARIO(random_clients_on_two_workers, MIXED) { run_clients(s, 2); }
+SCENARIO(random_clients_on_three_workers, MIXED) { run_clients(s, 3); }

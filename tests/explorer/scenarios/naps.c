@@ -41,6 +41,14 @@ static void wake(bedroom *room)
     sync_unlock(&room->lock);
 }
 
+static int ticks_in(bedroom *room)
+{
+    sync_lock(&room->lock);
+    int ticks = room->ticks;
+    sync_unlock(&room->lock);
+    return ticks;
+}
+
 static void await_sleeper(bedroom *room)
 {
     crew__thread_join(room->sleeper);
@@ -48,27 +56,25 @@ static void await_sleeper(bedroom *room)
     sync_mutex_destroy(&room->lock);
 }
 
-SCENARIO(model_ticks_each_napper_before_a_quiet_waiter_or_the_clock, .jobs = 0)
+SCENARIO(model_ticks_each_napper_before_a_quiet_waiter_or_the_clock, .needs_ticks = true)
 {
     bedroom rooms[2] = {0};
     int64_t began = crew__clock();
     for (int i = 0; i < 2; i++)
         go_to_bed(&rooms[i]);
     model_await_quiet();
-    expect(rooms[0].ticks > 0 && rooms[1].ticks > 0 && crew__clock() == began);
-    int before = rooms[0].ticks;
+    expect(ticks_in(&rooms[0]) > 0 && ticks_in(&rooms[1]) > 0 && crew__clock() == began);
+    int before = ticks_in(&rooms[0]);
     int64_t instant = model_instant(1);
     model_await(&s->signal, instant);
-    sync_lock(&rooms[0].lock);
-    expect(rooms[0].ticks > before || model_idled_until() != instant);
-    sync_unlock(&rooms[0].lock);
+    expect(ticks_in(&rooms[0]) > before || model_idled_until() != instant);
     for (int i = 0; i < 2; i++) {
         wake(&rooms[i]);
         await_sleeper(&rooms[i]);
     }
 }
 
-SCENARIO(model_ticks_again_after_an_idle_jump, .jobs = 0)
+SCENARIO(model_ticks_again_after_an_idle_jump, .needs_ticks = true)
 {
     (void)s;
     bedroom room = {.leaves_after = 2};
@@ -77,7 +83,7 @@ SCENARIO(model_ticks_again_after_an_idle_jump, .jobs = 0)
     await_sleeper(&room);
 }
 
-SCENARIO(model_ticks_again_after_a_wake_up_inside_a_tick, .jobs = 0)
+SCENARIO(model_ticks_again_after_a_wake_up_inside_a_tick, .needs_ticks = true)
 {
     (void)s;
     bedroom room = {.leaves_after = 3, .wakes_self = true};
@@ -85,7 +91,8 @@ SCENARIO(model_ticks_again_after_a_wake_up_inside_a_tick, .jobs = 0)
     await_sleeper(&room);
 }
 
-SCENARIO(model_ticks_only_once_without_progress, .must_fail_as = "lost wake-up")
+SCENARIO(model_ticks_only_once_without_progress, .needs_ticks = true,
+         .must_fail_as = "lost wake-up")
 {
     (void)s;
     bedroom room = {.leaves_after = 2};
@@ -93,38 +100,26 @@ SCENARIO(model_ticks_only_once_without_progress, .must_fail_as = "lost wake-up")
     await_sleeper(&room);
 }
 
-SCENARIO(model_counts_a_tick_in_silence, .must_fail_as = "failed assertion")
+SCENARIO(model_gives_no_tick_to_a_scenario_that_needs_none, .must_fail_as = "lost wake-up")
 {
     (void)s;
     bedroom room = {.leaves_after = 1};
     go_to_bed(&room);
     await_sleeper(&room);
-    expect(model_ticks() == 0);
-}
-
-static int ticks_before_a_prompt_wake_up(void)
-{
-    bedroom room = {0};
-    go_to_bed(&room);
-    wake(&room);
-    await_sleeper(&room);
-    return room.ticks;
 }
 
 SCENARIO(model_injects_a_tick, .must_fail_as = "failed assertion")
 {
     (void)s;
-    expect(ticks_before_a_prompt_wake_up() == 0);
+    bedroom room = {0};
+    go_to_bed(&room);
+    wake(&room);
+    await_sleeper(&room);
+    expect(room.ticks == 0);
 }
 
-SCENARIO(model_does_not_count_an_injected_tick, .jobs = 0)
-{
-    (void)s;
-    ticks_before_a_prompt_wake_up();
-    expect(model_ticks() == 0);
-}
-
-SCENARIO(model_gives_no_tick_after_a_dropped_broadcast, .must_fail_as = "lost wake-up")
+SCENARIO(model_gives_no_tick_after_a_dropped_broadcast, .needs_ticks = true,
+         .must_fail_as = "lost wake-up")
 {
     (void)s;
     bedroom room = {0};

@@ -118,14 +118,14 @@ SCENARIO(a_failed_start_stops_the_other_worker, .workers = 0)
     expect(crew_pool_create(&options, &s->pool) == CREW_FAILED);
 }
 
-static void post_second_job(probe *self)
+static void post_a_child(probe *self)
 {
     expect_ok(post(self->stage->queue, &self->stage->jobs[1]));
 }
 
 SCENARIO(destroy_runs_what_its_jobs_submit, .workers = 2, .jobs = 2)
 {
-    s->jobs[0].body = post_second_job;
+    s->jobs[0].body = post_a_child;
     post_first_job(s);
     destroy_pool(s);
 }

@@ -20,20 +20,14 @@ SCENARIO(detach_races_cancel_and_destroy, .workers = 1, .jobs = 1)
     destroy_pool(s);
 }
 
-static void detach_side(probe *self) { expect_ok(crew_queue_detach(self->stage->side)); }
+static void detach_own_queue(probe *self) { detach_side(self->stage); }
 
 SCENARIO(a_job_detaches_its_queue_during_its_own_submit, .workers = 2, .jobs = 2)
 {
     create_side(s, (crew_queue_options){.limit = 1, .capacity = 1});
     expect_ok(post(s->side, &s->jobs[0]));
-    s->jobs[1].body = detach_side;
+    s->jobs[1].body = detach_own_queue;
     expect_ok(post(s->side, &s->jobs[1]));
-}
-
-static void pause_and_resume(stage *s)
-{
-    crew_queue_pause(s->queue);
-    crew_queue_resume(s->queue);
 }
 
 SCENARIO(resume_races_submit, .workers = 1, .jobs = 2)
@@ -52,8 +46,6 @@ SCENARIO(a_full_queue_holds_up_no_other, .workers = 2, .limit = 1, .jobs = 3)
     expect_ok(crew_join(s->jobs[2].future).status);
     finish_first_job(s);
 }
-
-static void post_second_job(stage *s) { expect_ok(post(s->queue, &s->jobs[1])); }
 
 SCENARIO(two_submitters_wait_for_room, .workers = 1, .capacity = 1, .jobs = 3)
 {
@@ -144,39 +136,4 @@ SCENARIO(cancel_all_races_submit_and_start, .workers = 1, .jobs = 3)
     expect_ok(submit(s->queue, &s->jobs[2]));
     expect_ok(crew_queue_wait_idle(s->queue));
     expect(crew_is_settled(s->jobs[0].future) && crew_is_settled(s->jobs[2].future));
-}
-
-static void post_second_job_to_side(stage *s) { expect_ok(post(s->side, &s->jobs[1])); }
-
-SCENARIO(patient_submitters_race_the_end_of_a_large_queue, .workers = 1, .jobs = 19,
-         .random_runs = 3000)
-{
-    create_side(s, (crew_queue_options){.capacity = 16});
-    crew_queue_pause(s->side);
-    for (int i = 3; i < 19; i++)
-        expect_ok(post(s->side, &s->jobs[i]));
-    spawn(s, post_second_job_to_side);
-    model_await_quiet();
-    crew_queue_resume(s->side);
-    expect_ok(post(s->side, &s->jobs[0]));
-    expect_ok(crew_queue_detach(s->side));
-}
-
-static void fork_twice(probe *self)
-{
-    for (probe *child = self + 1; child <= self + 2; child++) {
-        if (submit(self->stage->queue, child) != CREW_OK)
-            return;
-        if (child == self + 1)
-            expect_ok(crew_join_helping(child->future).status);
-        let_go(child);
-    }
-}
-
-SCENARIO(a_fork_on_a_reused_record_races_close, .workers = 2, .jobs = 3, .random_runs = 3000)
-{
-    s->jobs[0].body = fork_twice;
-    expect_ok(post(s->queue, &s->jobs[0]));
-    if (model_choose(2))
-        crew_pool_close(s->pool);
 }

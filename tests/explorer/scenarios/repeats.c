@@ -20,21 +20,19 @@ SCENARIO(a_job_repeats_on_either_worker_until_it_fails, .workers = 2, .jobs = 1)
 
 static void close_side(stage *s) { crew_queue_close(s->side); }
 static void close_pool(stage *s) { crew_pool_close(s->pool); }
-static void detach_side(stage *s) { expect_ok(crew_queue_detach(s->side)); }
-static void destroy_side(stage *s) { expect_ok(crew_queue_destroy(s->side)); }
 static void cancel_side(stage *s) { crew_queue_cancel_all(s->side); }
 
 /* No time passes, so the job has to end without waiting for its next run. */
 SCENARIO(every_ending_races_a_run_of_a_repeating_job, .workers = 1, .jobs = 1)
 {
-    void (*const endings[])(stage * s) = {close_side,   close_pool,      detach_side,
-                                          destroy_side, cancel_side,     destroy_pool,
-                                          cancel_group, cancel_first_job};
+    void (*const endings[])(stage * s) = {close_side,   close_pool,       detach_side,
+                                          destroy_side, cancel_side,      destroy_pool,
+                                          cancel_group, cancel_first_job, shut_pool_down};
     create_side(s, (crew_queue_options){0});
     create_group(s, (crew_group_options){0});
-    grouped(s, &s->jobs[0]);
+    grouped(s, &s->jobs[0])->body = model_choose(2) ? sleep_until_stopped : NULL;
     repeat(s, s->side);
-    endings[model_choose(8)](s);
+    endings[model_choose(9)](s);
     expect(crew_join(s->jobs[0].future).status == CREW_CANCELLED);
 }
 
@@ -75,4 +73,20 @@ SCENARIO(a_timeout_races_a_run_of_a_repeating_job_on_a_loop, .loop = true, .jobs
     repeat(s, crew_loop_queue(s->loop));
     expect_ok(crew_loop_run(s->loop));
     expect(crew_join(s->jobs[0].future).status == CREW_EXPIRED);
+}
+
+static void fail_twice_and_give_up(probe *self)
+{
+    self->fails = true;
+    self->gives_up = self->runs == 3;
+}
+
+SCENARIO(a_job_that_keeps_going_reports_each_failure_and_cancels_no_group, .workers = 2, .jobs = 1)
+{
+    create_group(s, (crew_group_options){0});
+    grouped(s, &s->jobs[0])->body = fail_twice_and_give_up;
+    s->jobs[0].options.flags = CREW_KEEP_GOING;
+    repeat(s, s->queue);
+    expect(join_as_time_passes(&s->jobs[0]).status == CREW_CANCELLED);
+    expect(sync_load(&s->unread_failures) == 2 && !crew_group_is_cancelled(s->group));
 }

@@ -208,7 +208,7 @@ static void split_into_deadlock(probe *self)
     split(self, await_thief, join_a_job_that_cannot_start);
 }
 
-SCENARIO(a_thief_that_joins_its_owner_or_a_stuck_job_is_told, .workers = 2, .jobs = 2)
+SCENARIO(a_thief_that_joins_its_owner_or_a_stuck_job_is_told, .workers = 2, .limit = 2, .jobs = 2)
 {
     run_with(s, &s->jobs[0], split_into_deadlock);
 }

@@ -1,9 +1,11 @@
 #include "stage.h"
 
+#include <string.h>
+
 static void count_unread_failure(crew_result result, void *context)
 {
     stage *s = context;
-    expect(model_locks_held() == 0 && result.error == PROBE_ERROR);
+    expect(model_locks_held() == 0 && (result.error == PROBE_ERROR || crew_timed_out(result)));
     sync_add(&s->unread_failures, 1);
 }
 
@@ -28,6 +30,14 @@ void destroy_loop(stage *s)
     s->loop = NULL;
 }
 
+void destroy_side(stage *s) { expect_ok(crew_queue_destroy(s->side)); }
+void detach_side(stage *s) { expect_ok(crew_queue_detach(s->side)); }
+
+void shut_pool_down(stage *s)
+{
+    expect_ok(crew_pool_shutdown(s->pool, crew_never(), crew_never()));
+}
+
 void create_side(stage *s, crew_queue_options options)
 {
     expect_ok(crew_queue_create(s->pool, &options, &s->side));
@@ -42,16 +52,20 @@ static void *run_actor(void *arg)
 {
     const actor *self = arg;
     self->act(self->stage);
+    if (self->has_acted)
+        open_gate(self->has_acted);
     return NULL;
 }
 
-void spawn(stage *s, void (*act)(stage *s))
+static void start_actor(stage *s, void (*act)(stage *s), sync_word *has_acted)
 {
     expect(s->actor_count < MOST_ACTORS);
     actor *next = &s->actors[s->actor_count++];
-    *next = (actor){.stage = s, .act = act};
+    *next = (actor){.stage = s, .act = act, .has_acted = has_acted};
     expect(crew__thread_start(&next->thread, run_actor, next, NULL));
 }
+
+void spawn(stage *s, void (*act)(stage *s)) { start_actor(s, act, NULL); }
 
 void join_actors(stage *s)
 {
@@ -59,11 +73,16 @@ void join_actors(stage *s)
         crew__thread_join(s->actors[--s->actor_count].thread);
 }
 
+static bool may_run_again(const probe *job)
+{
+    return job->options.repeat_ns > 0 || job->options.attempts > 1;
+}
+
 static crew_result run_job(void *arg)
 {
     probe *self = arg;
     expect(model_locks_held() == 0);
-    expect((++self->runs == 1 || self->options.repeat_ns) && self->args_freed == 0);
+    expect((++self->runs == 1 || may_run_again(self)) && self->args_freed == 0);
     int64_t due = self->options.start_at.ns;
     if (due != 0)
         expect(due <= crew__clock());
@@ -73,10 +92,15 @@ static crew_result run_job(void *arg)
     }
     if (self->body)
         self->body(self);
+    if (self->runs <= self->retries) {
+        expect(crew_attempt() == self->runs);
+        return crew_retry(PROBE_ERROR, self->retry_ms > 0 ? in_ms(self->retry_ms) : crew_never());
+    }
     crew_result result = self->fails ? crew_fail(PROBE_ERROR) : crew_ok(NULL);
     if (self->gives_up)
         result.status = CREW_CANCELLED;
-    result.value = self->options.free_value ? &self->values_freed : NULL;
+    self->gave_value = self->options.free_value != NULL;
+    result.value = self->gave_value ? &self->values_freed : NULL;
     return result;
 }
 
@@ -88,8 +112,8 @@ static crew_result run_continuation(crew_result source, void *arg)
     self->source = source;
     if (source.value && !self->options.free_value) {
         expect(*(int *)source.value == 0);
-        run_job(self);
-        return source;
+        crew_result own = run_job(self);
+        return self->runs <= self->retries ? own : source;
     }
     return run_job(self);
 }
@@ -137,16 +161,47 @@ crew_status outcome_of(probe *job)
     return job->outcome;
 }
 
-crew_result join_as_time_passes(probe *job)
+static void pass_time_until(bool (*is_done)(const void *), const void *subject)
 {
     enum { MOST_MS = 8 };
     sync_word never_opened = {0};
-    for (int ms = 0; model_await_quiet(), !crew_is_settled(job->future); ms++) {
+    for (int ms = 0; model_await_quiet(), !is_done(subject); ms++) {
         if (ms == MOST_MS)
-            model_fail("lost wake-up", "a job is unfinished after %d ms", ms);
+            model_fail("lost wake-up", "a wait is unfinished after %d ms", ms);
         model_await(&never_opened, model_instant(1));
     }
+}
+
+static bool has_settled(const void *future) { return crew_is_settled(future); }
+static bool is_open(const void *gate) { return sync_load((const sync_word *)gate); }
+
+crew_result join_as_time_passes(probe *job)
+{
+    pass_time_until(has_settled, job->future);
     return crew_join(job->future);
+}
+
+void as_time_passes(stage *s, void (*act)(stage *s))
+{
+    sync_word has_acted;
+    sync_init(&has_acted, 0);
+    start_actor(s, act, &has_acted);
+    pass_time_until(is_open, &has_acted);
+}
+
+probe *keyed(probe *job, const char *key)
+{
+    job->options.key = key;
+    job->options.key_size = strlen(key);
+    return job;
+}
+
+probe *retrying(probe *job, int retries, int delay_ms)
+{
+    job->options.attempts = retries + 1;
+    job->retries = retries;
+    job->retry_ms = delay_ms;
+    return job;
 }
 
 static void free_probe_arg(void *arg)
@@ -187,7 +242,7 @@ bool cancel(probe *job)
     bool cancelled = crew_cancel(job->future);
     if (cancelled) {
         expect(!job->cancelled);
-        job->cancelled = !job->options.repeat_ns;
+        job->cancelled = !may_run_again(job);
     }
     return cancelled;
 }
@@ -214,6 +269,36 @@ void sleep_until_stopped(probe *self)
     self->gives_up = true;
 }
 
+void run_alone(probe *self) { self->stage->count++; }
+void await_signal(probe *self) { await_gate(&self->stage->signal); }
+void join_next(probe *self) { self->outcome = crew_join(self[1].future).status; }
+
+void submit_and_join_next(probe *self)
+{
+    expect_ok(submit(self->stage->queue, &self[1]));
+    join_next(self);
+}
+
+void submit_and_help_next(probe *self)
+{
+    expect_ok(submit(self->stage->queue, &self[1]));
+    self->outcome = crew_join_helping(self[1].future).status;
+}
+
+void pause_and_resume(stage *s)
+{
+    crew_queue_pause(s->queue);
+    crew_queue_resume(s->queue);
+}
+
+void release_group(stage *s)
+{
+    crew_group_release(s->group);
+    s->group = NULL;
+}
+
+void cancel_pending_jobs(stage *s) { crew_queue_cancel_pending(s->queue); }
+void post_second_job(stage *s) { expect_ok(post(s->queue, &s->jobs[1])); }
 void cancel_first_job(stage *s) { cancel(&s->jobs[0]); }
 void finish_first_job(stage *s) { open_gate(&s->jobs[0].may_finish); }
 void cancel_all_jobs(stage *s) { crew_queue_cancel_all(s->queue); }
@@ -240,6 +325,8 @@ static void release_future(probe *job)
     crew_status status = result.status;
     if (job->runs == 0)
         expect(status == CREW_CANCELLED || (status == CREW_EXPIRED && !job->cancelled));
+    else if (job->runs <= job->retries)
+        expect(status != CREW_OK);
     else if (job->gives_up)
         expect(status == CREW_CANCELLED || result.error == CREW_TIMEOUT);
     else if (!job->source.value && !job->options.repeat_ns)
@@ -251,7 +338,7 @@ static void expect_freed_once(const probe *job)
 {
     expect(job->runs == 0 || (job->accepted && !job->cancelled));
     expect(job->args_freed == (job->accepted && job->options.free_arg));
-    expect(job->values_freed == (job->runs > 0 && job->options.free_value));
+    expect(job->values_freed == job->gave_value);
 }
 
 static void strike(stage *s)
@@ -278,10 +365,13 @@ void *perform(void *arg)
     for (int i = 0; i < script->jobs; i++)
         jobs[i] = (probe){.stage = &s};
     model_set_cpus(s.spins ? 2 : 1);
+    if (script->needs_ticks)
+        model_rely_on_ticks();
     if (script->workers > 0)
         create_pool(&s, (crew_pool_options){.workers = script->workers,
                                             .limit = script->limit,
-                                            .capacity = script->capacity});
+                                            .capacity = script->capacity,
+                                            .callers_help = script->callers_help});
     if (script->loop)
         expect_ok(crew_loop_create(&s.loop));
     model_await_quiet();

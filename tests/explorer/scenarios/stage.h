@@ -21,6 +21,8 @@ typedef struct probe {
     void (*body)(struct probe *self);
     bool fails;
     bool gives_up; /* it returns CREW_CANCELLED */
+    int retries;   /* so many of its first runs return crew_retry */
+    int retry_ms;  /* the delay of each, or 0 */
     bool may_not_run;
     bool is_held; /* it waits for `may_finish` before its body */
     sync_word started;
@@ -32,6 +34,7 @@ typedef struct probe {
     bool accepted;
     bool cancelled;
     int runs;
+    bool gave_value;
     int args_freed;
     int values_freed;
 } probe;
@@ -39,6 +42,7 @@ typedef struct probe {
 typedef struct actor {
     stage *stage;
     void (*act)(stage *s);
+    sync_word *has_acted; /* a gate to open at the end, or NULL */
     sync_thread thread;
 } actor;
 
@@ -68,7 +72,9 @@ typedef struct scenario {
     int workers; /* 0: no pool */
     int limit;
     size_t capacity;
+    bool callers_help;
     bool loop;
+    bool needs_ticks;         /* one of its waits can end only through the periodic search */
     int jobs;                 /* probes that it uses */
     long random_runs;         /* if not 0, it is too large to search exhaustively */
     const char *must_fail_as; /* for a test of the model: the kind of failure that it must find */
@@ -106,6 +112,9 @@ void *perform(void *arg);
 void create_pool(stage *s, crew_pool_options options);
 void destroy_pool(stage *s);
 void destroy_loop(stage *s);
+void destroy_side(stage *s);
+void detach_side(stage *s);
+void shut_pool_down(stage *s); /* with no time limit */
 void create_side(stage *s, crew_queue_options options);
 
 void create_group(stage *s, crew_group_options options);
@@ -126,9 +135,14 @@ void run_with(stage *s, probe *job, void (*body)(probe *self));
 /* Joins it, and returns the outcome that its body set. */
 crew_status outcome_of(probe *job);
 
-/* Lets a millisecond pass whenever all threads are blocked, until it has settled. This is for the
- * instants that the library works out itself, from a rate or a period. */
+/* These two let a millisecond pass whenever all threads are blocked. That is for the instants that
+ * the library works out itself, from a rate or a period. The second runs `act` on a new thread. */
 crew_result join_as_time_passes(probe *job);
+void as_time_passes(stage *s, void (*act)(stage *s));
+
+/* Each gives the job those options, and returns it. */
+probe *keyed(probe *job, const char *key);
+probe *retrying(probe *job, int retries, int delay_ms);
 
 /* Puts it in the stage's group, and gives it a free_arg. It may not run. */
 probe *grouped(stage *s, probe *job);
@@ -148,13 +162,24 @@ void let_go(probe *job);
 void meet_the_other(probe *self); /* for jobs 0 and 1: each waits until the other starts */
 void take_turn(probe *self);      /* the jobs run one at a time, in the order of their numbers */
 void sleep_until_stopped(probe *self); /* opens `started`, and gives up when it is asked to stop */
+void run_alone(probe *self);           /* a race, unless such jobs run one after the other */
+void await_signal(probe *self);
+
+/* These bodies wait for the next job, and set `outcome`. The last two submit it first. */
+void join_next(probe *self);
+void submit_and_join_next(probe *self);
+void submit_and_help_next(probe *self);
 
 /* For spawn. */
 void cancel_first_job(stage *s);
 void finish_first_job(stage *s);
 void cancel_all_jobs(stage *s);
+void cancel_pending_jobs(stage *s);
+void post_second_job(stage *s);
+void pause_and_resume(stage *s);
 void close_queue(stage *s);
 void cancel_group(stage *s);
+void release_group(stage *s);
 void settle_promise(stage *s);
 
 #define expect_ok(call) expect((call) == CREW_OK)

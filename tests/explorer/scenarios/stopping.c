@@ -1,5 +1,5 @@
 /* Asking a running job to stop: sleeps, interrupts, batches that follow their caller, timeouts. */
-#include "stage.h"
+#include "batches.h"
 
 static void cancel_whole_pool(stage *s) { crew_pool_cancel_all(s->pool); }
 
@@ -245,19 +245,148 @@ SCENARIO(a_job_that_sleeps_on_a_loop_runs_its_own_timeout, .loop = true, .jobs =
     expect_timeout(&s->jobs[0]);
 }
 
-static void read_the_reason_if_asked_to_stop(probe *self)
+static void read_the_reason_if_asked_to_stop(stage *s)
 {
     if (crew_cancel_requested())
-        expect(self->stage->count == 1);
+        expect(s->count == 1);
 }
 
-SCENARIO(a_job_that_sees_a_cancel_sees_what_came_before, .workers = 1, .jobs = 1)
+static void read_the_reason_in_item(stage *s, size_t index)
 {
-    void (*const ways[])(stage * s) = {cancel_first_job, cancel_all_jobs, cancel_group};
+    (void)index;
+    read_the_reason_if_asked_to_stop(s);
+}
+
+static void read_the_reason_in_member(int rank, int size, void *a_stage)
+{
+    expect(rank < size);
+    read_the_reason_if_asked_to_stop(a_stage);
+}
+
+static void read_the_reason_in_a_tied_group(stage *s)
+{
+    crew_group *inner = NULL;
+    expect_ok(crew_group_create(&(crew_group_options){.flags = CREW_CANCEL_WITH_CALLER}, &inner));
+    if (crew_group_is_cancelled(inner))
+        expect(s->count == 1);
+    crew_group_release(inner);
+}
+
+static void read_the_reason_in_any_way(probe *self)
+{
+    stage *s = self->stage;
+    switch (model_choose(4)) {
+    case 0: read_the_reason_if_asked_to_stop(s); break;
+    case 1: read_the_reason_in_a_tied_group(s); break;
+    case 2: crew_together(s->side, 1, read_the_reason_in_member, s); break;
+    default: checked_for(s->side, (items){.stage = s, .count = 1, .each = read_the_reason_in_item});
+    }
+}
+
+SCENARIO(work_that_sees_a_cancel_sees_what_came_before, .workers = 1, .jobs = 1,
+         .random_runs = 3000)
+{
+    void (*const ways[])(stage * s) = {cancel_first_job, cancel_all_jobs, cancel_whole_pool,
+                                       cancel_group};
+    create_side(s, (crew_queue_options){0});
     create_group(s, (crew_group_options){0});
-    s->jobs[0].body = read_the_reason_if_asked_to_stop;
+    s->jobs[0].body = read_the_reason_in_any_way;
     occupy(s->queue, grouped(s, &s->jobs[0]));
     finish_first_job(s);
     s->count = 1;
+    ways[model_choose(4)](s);
+}
+
+/* ---- A stop reaches nested work ---- */
+
+static void block_until_stopped(stage *s)
+{
+    if (s->count)
+        expect(crew_sleep_until(distant()) == CREW_CANCELLED);
+    else
+        use_connection((connection){.blocks = true});
+    expect(crew_cancel_requested());
+}
+
+static void block_in_item(stage *s, size_t index)
+{
+    (void)index;
+    block_until_stopped(s);
+}
+
+static void block_in_member(int rank, int size, void *a_stage)
+{
+    (void)rank;
+    (void)size;
+    block_until_stopped(a_stage);
+}
+
+static void block_in_a_for(probe *self)
+{
+    items work = {.stage = self->stage, .count = 2, .each = block_in_item};
+    expect(checked_for(self->stage->side, work) == CREW_CANCELLED);
+    self->gives_up = true;
+}
+
+static void block_in_a_map(probe *self)
+{
+    items work = {.stage = self->stage, .count = 2, .failing = NO_ITEM, .each = block_in_item};
+    expect_ok(checked_map(self->stage->side, work));
+    self->gives_up = true;
+}
+
+static void block_in_a_team(probe *self)
+{
+    expect_ok(crew_together(self->stage->side, 2, block_in_member, self->stage));
+    self->gives_up = true;
+}
+
+static void start_nested_work(stage *s)
+{
+    void (*const bodies[])(probe * self) = {block_in_a_for, block_in_a_map, block_in_a_team};
+    create_side(s, (crew_queue_options){0});
+    create_group(s, (crew_group_options){0});
+    s->count = model_choose(2);
+    run_with(s, grouped(s, &s->jobs[0]), bodies[model_choose(3)]);
+}
+
+SCENARIO(every_cancel_reaches_a_batch_and_a_team, .workers = 2, .jobs = 1, .random_runs = 4000)
+{
+    void (*const ways[])(stage * s) = {cancel_first_job, cancel_all_jobs, cancel_group};
+    start_nested_work(s);
+    if (model_choose(2))
+        model_await_quiet();
     ways[model_choose(3)](s);
+    expect(crew_join(s->jobs[0].future).status == CREW_CANCELLED);
+}
+
+SCENARIO(a_timeout_reaches_a_batch_and_a_team, .workers = 2, .jobs = 1, .random_runs = 2000)
+{
+    s->jobs[0].options.stop_by = in_ms(1);
+    start_nested_work(s);
+    expect_timeout(&s->jobs[0]);
+}
+
+static void do_nothing_in_member(int rank, int size, void *unused)
+{
+    (void)rank;
+    (void)size;
+    (void)unused;
+}
+
+/* No range looks at the request, so none may be skipped or reported. */
+static void run_nested_work_that_never_polls(probe *self)
+{
+    stage *s = self->stage;
+    expect_ok(model_choose(2) ? checked_for(s->side, (items){.count = 1})
+                              : crew_together(s->side, 1, do_nothing_in_member, NULL));
+}
+
+SCENARIO(a_cancel_races_the_end_of_a_batch_and_a_team, .workers = 1, .jobs = 1)
+{
+    create_side(s, (crew_queue_options){0});
+    s->jobs[0].body = run_nested_work_that_never_polls;
+    occupy(s->queue, &s->jobs[0]);
+    finish_first_job(s);
+    cancel_first_job(s);
 }

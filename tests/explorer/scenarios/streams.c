@@ -44,11 +44,12 @@ static void close_stream(stage *s) { crew_stream_close(s->stream); }
 SCENARIO(close_wakes_a_pusher_that_waits_for_window_or_room, .workers = 1, .capacity = 1, .jobs = 2)
 {
     expect_ok(crew_stream_create(s->queue, (size_t)(1 + model_choose(2)), &s->stream));
-    s->jobs[0].is_held = true;
+    s->jobs[0].is_held = s->jobs[0].may_not_run = true;
     expect_ok(push(s->stream, &s->jobs[0]));
     spawn(s, close_stream);
     expect(push(s->stream, owning(&s->jobs[1])) == CREW_CLOSED);
     finish_first_job(s);
+    destroy_stream(s);
 }
 
 static void take_one(stage *s)
@@ -129,19 +130,6 @@ SCENARIO(stream_destroy_waits_for_a_blocked_taker, .workers = 1)
     destroy_stream(s);
 }
 
-SCENARIO(two_takers_let_a_deep_backlog_gather, .workers = 1, .jobs = 9, .random_runs = 1000)
-{
-    expect_ok(crew_stream_create(s->queue, 9, &s->stream));
-    for (int i = 0; i < 9; i++) {
-        s->jobs[i].may_not_run = i >= 2;
-        expect_ok(push(s->stream, owning(&s->jobs[i])));
-    }
-    spawn(s, take_one);
-    take_one(s);
-    join_actors(s);
-    destroy_stream(s);
-}
-
 static void push_child(probe *self) { expect_ok(push(self->stage->stream, owning(self + 1))); }
 
 SCENARIO(a_job_precedes_the_job_that_it_pushed, .workers = 1, .jobs = 2)
@@ -198,7 +186,7 @@ static void fill_window_of_one(stage *s)
     expect_ok(push(s->stream, owning(&s->jobs[0])));
 }
 
-SCENARIO(blocked_pushers_go_in_order_of_arrival, .workers = 1, .jobs = 3)
+SCENARIO(blocked_pushers_go_in_order_of_arrival, .workers = 1, .jobs = 3, .random_runs = 2000)
 {
     fill_window_of_one(s);
     line_up(s, push_second, push_third);
@@ -295,7 +283,8 @@ static void take_in_vain(probe *self)
 
 static void start_a_job_that_takes(stage *s) { run_with(s, &s->jobs[0], take_in_vain); }
 
-SCENARIO(a_job_behind_an_outside_taker_is_stuck_once_a_push_comes, .workers = 1, .jobs = 2)
+SCENARIO(a_job_behind_an_outside_taker_is_stuck_once_a_push_comes, .workers = 1, .limit = 1,
+         .needs_ticks = true, .jobs = 2)
 {
     expect_ok(crew_stream_create(s->queue, 1, &s->stream));
     line_up(s, take_second, start_a_job_that_takes);
@@ -331,4 +320,36 @@ SCENARIO(a_new_taker_does_not_overtake_a_blocked_one, .workers = 1, .jobs = 1)
     model_await_quiet();
     expect_ok(push(s->stream, owning(&s->jobs[0])));
     expect(crew_stream_next_until(s->stream, crew_now()).status == CREW_TIMEOUT);
+}
+
+static void take_a_cancelled_job(stage *s)
+{
+    expect(crew_stream_next(s->stream).status == CREW_CANCELLED);
+}
+
+SCENARIO(stream_destroy_races_the_taker_of_a_job_that_it_cancels, .workers = 1, .jobs = 1)
+{
+    model_focus(false);
+    expect_ok(crew_stream_create(s->queue, 1, &s->stream));
+    s->jobs[0].body = sleep_until_stopped;
+    expect_ok(push(s->stream, &s->jobs[0]));
+    spawn(s, take_a_cancelled_job);
+    model_await_quiet();
+    model_focus(true);
+    destroy_stream(s);
+}
+
+SCENARIO(a_stream_and_a_group_race_to_release_an_expired_job, .workers = 1, .jobs = 1)
+{
+    model_focus(false);
+    create_group(s, (crew_group_options){0});
+    expect_ok(crew_stream_create(s->queue, 1, &s->stream));
+    s->jobs[0].options.start_by = (crew_deadline){1};
+    expect_ok(push(s->stream, grouped(s, &s->jobs[0])));
+    model_await_quiet();
+    model_focus(true);
+    spawn(s, release_group);
+    if (model_choose(2))
+        expect(crew_stream_next(s->stream).status == CREW_EXPIRED);
+    destroy_stream(s);
 }

@@ -1,5 +1,5 @@
 /* crew_together: how a team gathers. */
-#include "stage.h"
+#include "batches.h"
 
 #include <limits.h>
 
@@ -50,7 +50,8 @@ SCENARIO(a_jobs_team_races_a_post, .workers = 2, .jobs = 2)
     expect_ok(outcome_of(&s->jobs[0]));
 }
 
-SCENARIO(a_team_holds_one_worker_until_the_other_is_free, .workers = 2, .limit = 3, .jobs = 1)
+SCENARIO(a_team_holds_one_worker_until_the_other_is_free, .workers = 2, .limit = 3, .jobs = 1,
+         .random_runs = 2000)
 {
     create_side(s, (crew_queue_options){0});
     occupy(s->side, &s->jobs[0]);
@@ -83,13 +84,15 @@ static void expect_one_of_two_to_be_stuck(stage *s)
     expect(first + outcome_of(&s->jobs[1]) == CREW_OK + CREW_DEADLOCK);
 }
 
-SCENARIO(one_of_two_jobs_that_each_need_both_workers_is_told, .workers = 2, .jobs = 2)
+SCENARIO(one_of_two_jobs_that_each_need_both_workers_is_told, .workers = 2, .jobs = 2,
+         .random_runs = 2000)
 {
     s->jobs[0].body = s->jobs[1].body = gather_two;
     expect_one_of_two_to_be_stuck(s);
 }
 
-SCENARIO(a_team_that_needs_the_worker_which_joins_it_is_stuck, .workers = 2, .jobs = 2)
+SCENARIO(a_team_that_needs_the_worker_which_joins_it_is_stuck, .workers = 2, .jobs = 2,
+         .random_runs = 2000)
 {
     s->jobs[0].body = gather_two;
     s->jobs[1].body = join_first_job;
@@ -162,8 +165,6 @@ SCENARIO(a_team_of_one_with_no_free_worker_races_resume, .workers = 2, .jobs = 2
     open_gate(&s->jobs[1].may_finish);
 }
 
-static void await_signal(probe *self) { await_gate(&self->stage->signal); }
-
 static void free_the_worker_for_another_job(stage *s)
 {
     model_await_quiet();
@@ -180,4 +181,44 @@ SCENARIO(a_free_worker_joins_a_gathering_before_any_job, .workers = 2, .limit = 
     spawn(s, free_the_worker_for_another_job);
     expect_ok(gather(s->queue, 3));
     open_gate(&s->signal);
+}
+
+static void gather_two_on_side(probe *self) { self->outcome = gather(self->stage->side, 2); }
+
+static void map_on_side(probe *self)
+{
+    self->outcome = checked_map(self->stage->side, (items){.count = 1, .failing = NO_ITEM});
+}
+
+/* The team needs the map's worker, and the map may need the permits that the team has reserved. */
+SCENARIO(a_wait_for_the_permits_of_a_gathering_team_is_no_way_out, .workers = 2, .jobs = 2,
+         .needs_ticks = true, .random_runs = 2000)
+{
+    create_side(s, (crew_queue_options){.limit = 2});
+    s->jobs[0].body = gather_two_on_side;
+    s->jobs[1].body = map_on_side;
+    for (int i = 0; i < 2; i++)
+        occupy(s->queue, &s->jobs[i]);
+    for (int i = 0; i < 2; i++)
+        open_gate(&s->jobs[i].may_finish);
+    crew_status first = outcome_of(&s->jobs[0]);
+    expect(outcome_of(&s->jobs[1]) == CREW_OK || first == CREW_OK);
+}
+
+static void signal_from_member(int rank, int size, void *a_stage)
+{
+    if (rank == size - 1)
+        open_gate(&((stage *)a_stage)->signal);
+}
+
+static void run_a_team_of_two(stage *s)
+{
+    expect_ok(crew_together(s->queue, 2, signal_from_member, s));
+}
+
+SCENARIO(destroy_races_the_return_of_a_team, .workers = 1, .limit = 2)
+{
+    spawn(s, run_a_team_of_two);
+    await_gate(&s->signal);
+    destroy_pool(s);
 }

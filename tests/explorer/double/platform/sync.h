@@ -67,6 +67,7 @@ typedef enum atom_change {
 
 void atom_init(void *atom, size_t size, uint64_t value);
 uint64_t atom_peek(const void *atom, size_t size);
+void atom_hint(void *atom, size_t size, uint64_t value);
 uint64_t atom_load(const void *atom, size_t size, atom_order order);
 uint64_t atom_modify(void *atom, size_t size, atom_change change, uint64_t operand,
                      atom_order order);
@@ -118,9 +119,10 @@ static inline uint64_t atom_from_pointer(void *value) { return (uintptr_t)value;
 #define sync_swap_if_relaxed(atom, expected, value)                                                \
     ATOM_SWAP_IF(atom, expected, value, ATOM_RELAXED)
 
-/* A peek takes no step, because it races with nothing. */
+/* Neither takes a step. A peek races with nothing, and a load may miss a hint by reading an older
+ * store. */
 #define sync_peek(atom) ATOM_RESULT(atom, atom_peek(ATOM(atom)))
-#define sync_publish_hint(atom, value) sync_store_relaxed(atom, value)
+#define sync_publish_hint(atom, value) atom_hint(ATOM(atom), ATOM_OPERAND(atom, value))
 
 /* A compiler merges calls that never return, so a return address cannot say which check failed. */
 _Noreturn void model_check_failed(const char *what, const char *function);
