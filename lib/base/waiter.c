@@ -38,7 +38,8 @@ bool crew__lasting_waiter_init(lasting_waiter *sleeper)
     return false;
 }
 
-void crew__waiter_destroy(waiter *sleeper)
+/* Inlined for a plain waiter, its first branch would make gcc warn of an overflow. */
+__attribute__((noinline)) void crew__waiter_destroy(waiter *sleeper)
 {
     if (sleeper->is_lasting) {
         sync_mutex *waking = &((lasting_waiter *)sleeper)->waking;

@@ -72,8 +72,9 @@ struct crew_queue {
     } old_work;
     semaphore permits; /* its waiters are threads that would run some of its work themselves */
     idle_state idle;
-    uint64_t counts[JOB_STATES]; /* by state. The entry for JOB_NEW counts those that left it */
-    uint32_t lenders;            /* running jobs that have lent their permits */
+    uint64_t
+        counts[JOB_STATES]; /* by state. The entry for JOB_NEW is the total. The inbox is in none */
+    uint32_t lenders;       /* running jobs that have lent their permits */
     uint32_t peak_running;
     sync_word stop_requests; /* asks all of its running work to stop, without a list of that */
     int heaviest;            /* no job weighs more */

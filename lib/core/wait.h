@@ -7,7 +7,8 @@
  * wakes them.
  * 2. Put a `struct wait` first in a struct of your own. Set `lock`, `waiters`, `is_over` and
  *    `deadline`, and call crew__wait with no lock held. pthread_cancel cannot act inside it.
- * 3. For deadlock reports, also set `engine` and `can_end`. To run jobs meanwhile, set `find_job`.
+ * 3. For deadlock reports, also set `engine` and `can_end`. Only an untimed wait inside that engine
+ *    gets them. To run jobs meanwhile, set `find_job`.
  * 4. Keep the object alive until the wait returns. For an engine, call engine_pin before and
  *    crew__engine_unpin after. For a queue, also raise `idle.waiter_count` under the lock;
  * afterwards lower it, and call crew__queue_request_review. */
@@ -34,7 +35,7 @@ typedef struct helper {
 
 /* Zeroed fields mean "none". The functions are given the wait itself. */
 typedef struct wait {
-    sync_mutex *lock;  /* it may be the lock of `engine` */
+    sync_mutex *lock;  /* if it is an engine's, set `engine` too */
     watchers *waiters; /* under that lock. The thread stands here while it sleeps */
     /* Runs under that lock, at first and after each wake. If it is true, it may also act. */
     bool (*is_over)(struct wait *waiting);
@@ -49,7 +50,8 @@ typedef struct wait {
      * on any thread. */
     engine *engine;
     /* Could the wait end, if no thread that is marked as blocked ever moved? It must be true once
-     * the wait is over, and when in doubt. Build it from the questions at the end of this file. */
+     * the wait is over, and when in doubt. Build it from the questions at the end of this file, or
+     * add one to liveness.c. */
     bool (*can_end)(struct wait *waiting);
     bool (*can_give_up)(const struct wait *waiting); /* with CREW_DEADLOCK, if not always */
     /* A record that this thread should run itself now, or NULL. See crew__job_to_help. */
