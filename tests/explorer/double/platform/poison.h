@@ -2,7 +2,10 @@
 #ifndef EXPLORER_POISON_H
 #define EXPLORER_POISON_H
 
-#include <stddef.h>
+#include "platform/os.h"
+
+#define UNLIKELY(condition) (condition)
+#define crew__has_checker false
 
 void poison(const void *block, size_t size);
 void unpoison(const void *block, size_t size);

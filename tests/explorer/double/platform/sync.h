@@ -3,7 +3,7 @@
 #ifndef EXPLORER_SYNC_H
 #define EXPLORER_SYNC_H
 
-#include "platform/os.h"
+#include "platform/poison.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -127,9 +127,6 @@ static inline uint64_t atom_from_pointer(void *value) { return (uintptr_t)value;
 /* A compiler merges calls that never return, so a return address cannot say which check failed. */
 _Noreturn void model_check_failed(const char *what, const char *function);
 #define crew__check_failed(what) model_check_failed(what, __func__)
-
-#define UNLIKELY(condition) (condition)
-#define crew__has_checker false
 
 bool crew__poll(bool (*ready)(const void *), const void *subject, int64_t ns);
 
