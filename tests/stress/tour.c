@@ -163,12 +163,18 @@ static bool take_tour(sweep *plan, const stage *stages, long k)
     return was_reached;
 }
 
+/* A wait asks for a lock only if it gets as far as sleeping, which shifts the later requests. So a
+ * sweep can step over a call, and another is then made. Every tour of every sweep must pass. */
 void refuse_each_request(resource kind, bool lasting, const stage *stages,
                          const char *const *must_reach)
 {
+    enum { MOST_SWEEPS = 8 };
     sweep plan = {.kind = kind, .lasting = lasting};
-    for (long k = 1; take_tour(&plan, stages, k); k++) {
+    for (int sweeps = 0; sweeps == 0 || *must_reach; sweeps++) {
+        ck_assert_msg(sweeps < MOST_SWEEPS, "%s was never refused", *must_reach);
+        for (long k = 1; take_tour(&plan, stages, k); k++) {
+        }
+        while (*must_reach && was_ever_refused(&plan, *must_reach))
+            must_reach++;
     }
-    for (; *must_reach; must_reach++)
-        ck_assert_msg(was_ever_refused(&plan, *must_reach), "%s was never refused", *must_reach);
 }
