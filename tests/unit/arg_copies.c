@@ -328,6 +328,22 @@ TEST_EACH(a_typed_post_is_only_built_and_run_and_a_type_needs_only_move, 2 * VEN
     assert_notes("mmrr");
 }
 
+static void move_plainly(void *copy, void *returns_itself)
+{
+    *(object *)copy = (object){copy, returns_itself != NULL};
+}
+
+TEST_EACH(a_plain_move_builds_its_copy_in_place_too, 2)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_arg_type type = object_type(_i);
+    type.move = move_plainly;
+    type.is_plain = true;
+    assert_ok(crew_submit_typed(s->queue, use_object, s, &type, NULL, 0, NULL));
+    scene_end(s);
+    assert_notes("rfd");
+}
+
 static void assert_freed_if_built(void)
 {
     bool was_built = note_count > 0;
