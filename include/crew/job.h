@@ -114,6 +114,9 @@ typedef struct crew_job_options {
 /* The next four functions treat a full queue alike. They wait for room, first come, first served.
  * But a job of the same pool waits only if it sets admit_by, and otherwise gets CREW_FULL.
  *
+ * If the capacity is 16 or more for each worker, a submit that had to wait may return up to 1 ms
+ * after its job was accepted. That lets one wake-up serve many jobs.
+ *
  * A job never runs inside the call that submits it. */
 
 /* Queues fn(arg), with no future. This is the cheapest way to run a job. A posted job is never

@@ -97,7 +97,9 @@ struct crew_queue {
         int burst;
         timer opens; /* armed while no job may start */
     } rate;
-    semaphore room; /* it has waiters only while it and the inbox have none free */
+    semaphore room;    /* it has waiters only while it and the inbox have none free */
+    watchers admitted; /* patient submitters whose jobs are accepted: see `applicant` */
+    size_t returns_until_wake;
     list room_notices;
     list deferred;
     list repeating;

@@ -94,7 +94,15 @@ static void give_verdict(crew_queue *queue, applicant *listed, crew_status verdi
     listed->made->applicant = NULL;
     listed->verdict = verdict;
     crew__watchers_remove(&queue->room.waiters, &listed->waiter.link);
-    crew__wake_later(&queue->engine->wakeups, &listed->waiter);
+    if (verdict != CREW_OK || !listed->is_patient) {
+        crew__wake_later(&queue->engine->wakeups, &listed->waiter);
+        return;
+    }
+    /* The queue is full now, so this many returns will come before it is idle and can be freed. */
+    if (!queue->admitted.first)
+        queue->returns_until_wake = queue->room.size / 2;
+    *listed->line = &queue->admitted;
+    crew__watchers_add(&queue->admitted, &listed->waiter.link);
 }
 
 static void hand_out_room(crew_queue *queue)
@@ -115,6 +123,8 @@ static void hand_out_room(crew_queue *queue)
 void crew__room_return(crew_queue *queue)
 {
     semaphore_release(&queue->room, 1);
+    if (queue->admitted.first && queue->returns_until_wake-- <= 1)
+        crew__watchers_take(&queue->admitted, NULL, &queue->engine->wakeups);
     hand_out_room(queue);
 }
 
@@ -126,6 +136,7 @@ void crew__room_resize(crew_queue *queue, size_t capacity)
     engine_unlock_submit(queue->engine);
     queue->room.size = capacity;
     hand_out_room(queue);
+    crew__watchers_take(&queue->admitted, NULL, &queue->engine->wakeups);
 }
 
 void crew__room_notify(crew_queue *queue, job *notice)

@@ -468,39 +468,53 @@ static __attribute__((noinline)) void run_or_drop(extended_job *unlisted, thread
     queue_reschedule(base->queue);
 }
 
-static ALWAYS_INLINE void run_extended(extended_job *unlisted, thread_state *thread, int lent)
+static ALWAYS_INLINE void run_extended(extended_job *pending, thread_state *thread, int lent)
 {
-    membership *place = job_part(&unlisted->base, unlisted->membership_at);
-    if (unlisted->is_unusual || (place && set_is_cancelled(place->member.set)))
-        run_or_drop(unlisted, thread, lent);
+    __builtin_prefetch(pending->base.link.next, 1);
+    job_unlink(&pending->base);
+    membership *place = job_part(&pending->base, pending->membership_at);
+    if (pending->is_unusual || (place && set_is_cancelled(place->member.set)))
+        run_or_drop(pending, thread, lent);
     else
-        run_call(&unlisted->base, thread, lent, CALL_EXTENDED, place);
+        run_call(&pending->base, thread, lent, CALL_EXTENDED, place);
 }
 
-/* A job that a wait runs is never a post. */
-static ALWAYS_INLINE void run_record(job *pending, thread_state *thread, int lent, bool may_be_post)
+static ALWAYS_INLINE bool is_bare_call(const job *any)
 {
-    unsigned traits = pending->future.traits;
-    if ((traits & (JOB_KIND_MASK | JOB_EXTENDED)) == KIND_CALL) {
-        __builtin_prefetch(pending->link.next, 1);
-        job_unlink(pending);
-        run_call(pending, thread, lent, CALL_BARE, NULL);
-    } else if (traits < KIND_POST) {
-        __builtin_prefetch(pending->link.next, 1);
-        job_unlink(pending);
-        run_extended((extended_job *)pending, thread, lent);
-    } else if (may_be_post && traits < KIND_TICKET) {
-        run_posts(pending->queue, pending, thread);
-    } else {
+    return (any->future.traits & (JOB_KIND_MASK | JOB_EXTENDED)) == KIND_CALL;
+}
+
+static ALWAYS_INLINE void run_bare(job *pending, thread_state *thread, int lent)
+{
+    __builtin_prefetch(pending->link.next, 1);
+    job_unlink(pending);
+    run_call(pending, thread, lent, CALL_BARE, NULL);
+}
+
+/* Waits nest deeply, so each of these two has a stack frame of its own. */
+static __attribute__((noinline)) void run_bare_here(job *pending, thread_state *thread, int lent)
+{
+    engine *owner = pending->queue->engine;
+    run_bare(pending, thread, lent);
+    engine_clean_up_unlocking(owner);
+}
+
+static __attribute__((noinline)) void run_other_here(job *pending, thread_state *thread, int lent)
+{
+    engine *owner = pending->queue->engine;
+    if (kind_of(pending) == KIND_TICKET)
         ((ticket *)pending)->start((ticket *)pending, thread);
-    }
+    else
+        run_extended((extended_job *)pending, thread, lent);
+    engine_clean_up_unlocking(owner);
 }
 
 void crew__run_here_unlocking(job *pending, thread_state *thread, int lent)
 {
-    engine *owner = pending->queue->engine;
-    run_record(pending, thread, lent, false);
-    engine_clean_up_unlocking(owner);
+    if (is_bare_call(pending))
+        run_bare_here(pending, thread, lent);
+    else
+        run_other_here(pending, thread, lent);
 }
 
 /* ---- Serving an engine ---- */
@@ -524,7 +538,14 @@ static ALWAYS_INLINE void serve_queue(crew_queue *queue, thread_state *thread)
     /* It rejoins behind its equals. On a share level, its charge moves it instead. */
     if (UNLIKELY(queue->is_ranked) ? !queue->share.level : queue->in_line.next != NULL)
         queue_set_ready(queue, false);
-    run_record(next, thread, 0, true);
+    if (is_bare_call(next))
+        run_bare(next, thread, 0);
+    else if (kind_of(next) < KIND_POST)
+        run_extended((extended_job *)next, thread, 0);
+    else if (kind_of(next) < KIND_TICKET)
+        run_posts(queue, next, thread);
+    else
+        ((ticket *)next)->start((ticket *)next, thread);
 }
 
 /* A busy thread sweeps too, so that a burst's memory returns even if the work never stops. */

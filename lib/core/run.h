@@ -39,12 +39,20 @@ job *crew__notice_create(crew_queue *queue, job_kind kind);
 /* ---- room.c ---- */
 
 /* A submitter that waits for room. Whoever frees room accepts the job for it. So nobody can jump
- * the line, and a close finds the job either accepted or still waiting. */
+ * the line, and a close finds the job either accepted or still waiting.
+ *
+ * Woken at once, it would add one more job and block again: two context switches for each job. So
+ * at a large queue it is patient for a millisecond, and sleeps on until half the room is back. The
+ * benchmark's `overload` row is slower without that. */
 typedef struct applicant {
     waiter waiter;
     job *made;
     const sync_word *withdrawn;
-    crew_status verdict; /* under the lock: CREW_FULL until it has one */
+
+    /* Under the lock. */
+    crew_status verdict; /* CREW_FULL until it has one */
+    bool is_patient;
+    watchers **line; /* where its wait says which list it is on */
 } applicant;
 
 /* Accepts a new job or refuses it, and never waits. Only CREW_FULL is not counted as refused yet.

@@ -231,6 +231,7 @@ static crew_status discard_record(job *made, const submission *request, crew_sta
 typedef struct room_wait {
     wait base;
     applicant applicant;
+    crew_deadline until; /* the wait's own deadline is earlier while it is patient */
 } room_wait;
 
 /* Room may have come back before this thread was in the line. */
@@ -242,6 +243,10 @@ static bool has_verdict(wait *waiting)
         own->verdict = crew__try_admit(own->made, own->withdrawn);
         if (own->verdict == CREW_FULL)
             own->made->applicant = own;
+    }
+    if (own->is_patient && has_passed(waiting->deadline)) {
+        own->is_patient = false;
+        waiting->deadline = ((room_wait *)waiting)->until;
     }
     if (own->verdict == CREW_FULL && has_passed(waiting->deadline)) {
         own->made->applicant = NULL;
@@ -262,21 +267,28 @@ static crew_status await_room_unlocking(job *made, const submission *request, in
         return CREW_FULL;
     }
     int64_t until = earlier_of(time_of(admit_by), stop_by);
+    enum { ROOM_PER_WORKER_FOR_PATIENCE = 16 };
+    bool is_patient =
+        queue->room.size / ROOM_PER_WORKER_FOR_PATIENCE >= (size_t)owner->thread_count &&
+        !crew__is_inside(owner);
     room_wait own = {
         .base = {.lock = &owner->store.lock,
                  .waiters = &queue->room.waiters,
                  .is_over = has_verdict,
-                 .deadline = {until == NEVER ? 0 : until},
+                 .deadline = {is_patient ? earlier_of(until, crew__clock() + NS_PER_MS) : until},
                  .waiter = &own.applicant.waiter,
-                 .polls = owner->store.polls,
                  .engine = owner},
-        .applicant = {.made = made, .withdrawn = request->withdrawn, .verdict = CREW_FULL}};
+        .applicant = {.made = made,
+                      .withdrawn = request->withdrawn,
+                      .verdict = CREW_FULL,
+                      .is_patient = is_patient,
+                      .line = &own.base.waiters},
+        .until = {until}};
     if (!crew__waiter_init(&own.applicant.waiter))
         return CREW_SYSTEM;
     engine_pin(owner);
     crew__engine_unlock(owner);
-    while (crew__wait(&own.base) != CREW_OK) { /* the deadline passed just after the last look */
-    }
+    crew__wait(&own.base);
     crew__waiter_destroy(&own.applicant.waiter);
     engine_lock(owner);
     crew__engine_unpin(owner);

@@ -255,11 +255,13 @@ static crew_status sleep_until_over(wait *waiting)
     bool is_locked = true;
     sync_lock(waiting->lock);
     while (is_locked) {
+        bool was_late =
+            has_passed(waiting->deadline); /* so is_over has seen that, and may move it */
         if (waiting->is_over(waiting)) {
             status = CREW_OK;
             break;
         }
-        if (status == CREW_OK && has_passed(waiting->deadline))
+        if (status == CREW_OK && was_late && has_passed(waiting->deadline))
             status = CREW_TIMEOUT;
         if (status != CREW_OK)
             break;

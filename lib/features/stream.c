@@ -192,7 +192,7 @@ static crew_status await_place_unlocking(crew_stream *stream, const submission *
                            .is_over = pusher_has_verdict,
                            .deadline = {until},
                            .waiter = &sleeper,
-                           .polls = stream->queue->engine->store.polls},
+                           .polls = stream->queue->engine->store.polls && !stream->pushers.first},
                   .stream = stream,
                   .set = request->set,
                   .place = place};
@@ -320,7 +320,7 @@ static crew_status await_result_unlocking(crew_stream *stream, crew_deadline dea
                           .waiters = &stream->takers,
                           .is_over = is_takers_turn,
                           .deadline = deadline,
-                          .polls = stream->queue->engine->store.polls,
+                          .polls = stream->queue->engine->store.polls && !stream->takers.first,
                           .engine = stream->queue->engine,
                           .can_end = oldest_can_settle,
                           .find_job = find_streams_job},
