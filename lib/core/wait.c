@@ -163,8 +163,9 @@ void crew__help_at_once(wait *waiting)
     engine *owner = waiting->engine;
     waiting->has_looked = true;
     waiting->helper.frames = thread->innermost;
-    if (!waiting->find_job || !owner || is_set(waiting->deadline) ||
-        !describe_helper(&waiting->helper, thread, owner)) {
+    if (!waiting->find_job) /* others may be reading this, so it is not written again */
+        return;
+    if (!owner || is_set(waiting->deadline) || !describe_helper(&waiting->helper, thread, owner)) {
         waiting->find_job = NULL;
         return;
     }
