@@ -309,66 +309,6 @@ static ALWAYS_INLINE void run_posts(crew_queue *queue, job *holder, thread_state
     queue_end_job_unlocking(queue);
 }
 
-/* ---- Jobs that run again: repeats and retries ---- */
-
-static bool will_run_again(const controls *control, crew_result result, const stop_scope *scope)
-{
-    if (control->period > 0) {
-        bool gave_up_at_stop_by =
-            result.error == CREW_TIMEOUT && (sync_load(&scope->reasons) & STOP_TIMED_OUT);
-        return result.status == CREW_OK ||
-               (result.status == CREW_FAILED && control->keeps_going && !gave_up_at_stop_by);
-    }
-    return result.status == CREW_FAILED && control->retry_at != 0 &&
-           scope->attempt < (int)control->attempts &&
-           !stop_is_requested_for(scope, STOP_CANCELLED | STOP_TIMED_OUT);
-}
-
-/* Nobody will see the result of a run that is not the last. Requires no lock. */
-static void discard_result(extended_job *going_on, crew_result result)
-{
-    const future_store *shared = going_on->base.future.store;
-    if (result.status == CREW_FAILED && controls_of(&going_on->base)->period > 0 &&
-        shared->on_unread_failure) {
-        shared->on_unread_failure(result, shared->context);
-        exit_if_forked(shared->fork_count);
-    }
-    const future_extension *extension = &going_on->extension;
-    if (extension->free_value && extension->copy_size == 0 && result.value &&
-        result.value != going_on->base.future.arg)
-        extension->free_value(result.value);
-}
-
-/* A repeat is set for its first time that is still ahead, so that it does not drift. */
-static int64_t time_of_next_run(const controls *control)
-{
-    if (control->period == 0)
-        return control->retry_at;
-    int64_t now = crew__clock();
-    uint64_t since_first = (uint64_t)now - (uint64_t)control->first_run_at;
-    return time_after(now, control->period - (int64_t)(since_first % (uint64_t)control->period));
-}
-
-static void defer_next_run(controls *control, const stop_scope *scope)
-{
-    job *going_on = control->job;
-    extended_job *extension = extension_of(going_on);
-    crew__controls_end_run(control);
-    extension->awaits_retry = control->period == 0;
-    crew__job_defer(going_on, JOB_RUNNING);
-    if (stop_is_requested_for(scope, STOP_CANCELLED | STOP_TIMED_OUT)) {
-        bool has_timed_out = sync_load(&scope->reasons) & STOP_TIMED_OUT;
-        crew__job_drop(going_on, has_timed_out ? STOP_TIMED_OUT : STOP_CANCELLED);
-        return;
-    }
-    extension->start.node.key = time_of_next_run(control);
-    extension->start_by = control->stop_by;
-    extension->is_timer = true;
-    engine_check_timers(going_on->queue->engine);
-    if (state_of(going_on) == JOB_DEFERRED) /* a loop's timeout may have been among those */
-        crew__job_activate(going_on);
-}
-
 /* ---- Jobs that have futures ---- */
 
 /* Requires no lock. True if the job will run again. */
@@ -392,13 +332,13 @@ static ALWAYS_INLINE bool call_extended(extended_job *called, const controls *co
     if (result->status == CREW_CANCELLED &&
         (sync_load(&scope->reasons) & (STOP_TIMED_OUT | STOP_RUN_TIMED_OUT)))
         *result = (crew_result){CREW_FAILED, CREW_TIMEOUT, result->value};
-    if (!control || !will_run_again(control, *result, scope)) {
+    if (!control || !crew__will_run_again(control, *result, scope)) {
         if (result->status != CREW_OK || called->free_arg || source)
             crew__job_wind_up(called, *result, input.value);
         return false;
     }
     if (!result->value || result->value != input.value) /* that one is still the source's */
-        discard_result(called, *result);
+        crew__discard_result(called, *result);
     return true;
 }
 
@@ -448,7 +388,7 @@ static ALWAYS_INLINE void run_call(job *started, thread_state *thread, int lent,
     close_scope(owner, &scope);
     queue_reschedule(queue);
     if (runs_again)
-        defer_next_run(control, &scope);
+        crew__defer_next_run(control, &scope);
     else
         job_settle(started, JOB_RUNNING, result, place, form == CALL_ANY);
     queue_end_job_unlocking(queue);

@@ -5,7 +5,7 @@
 
 #include "core/frame.h"
 
-/* ---- submit.c. These require no lock ---- */
+/* ---- submit.c and admit.c. These require no lock ---- */
 
 /* What is submitted. Only `fn` must be set. */
 typedef struct submission {
@@ -32,6 +32,10 @@ enum { LONGEST_COPY = 1 << 30 };
 
 /* The queue is valid. `future` may be NULL; otherwise it is set before the job can start. */
 crew_status crew__submit(crew_queue *queue, const submission *request, crew_future **future);
+
+/* Accepts a new record under the engine's lock. If it is refused, the caller frees it. */
+crew_status crew__admit(job *made, const submission *request, int64_t stop_by,
+                        crew_future **future);
 
 /* Makes a notice of that kind, which is on no list. NULL if there is no memory. */
 job *crew__notice_create(crew_queue *queue, job_kind kind);
@@ -160,6 +164,12 @@ void crew__run_enter(run *work, crew_queue *queue, thread_state *thread, int len
 void crew__run_as_job(run *work, int64_t pending_at, bool borrows);
 void crew__run_unlock(run *work, uint64_t float_modes);
 void crew__run_leave(run *work, void *arg, crew_status status);
+
+/* ---- again.c. Only the last requires the lock ---- */
+
+bool crew__will_run_again(const controls *control, crew_result result, const stop_scope *scope);
+void crew__discard_result(extended_job *going_on, crew_result result);
+void crew__defer_next_run(controls *control, const stop_scope *scope);
 
 /* ---- finish.c ---- */
 
