@@ -55,6 +55,8 @@ static bool passes_in_a_new_process(int number, int round)
         GetExitCodeProcess(child.hProcess, &status);
         CloseHandle(child.hThread);
         CloseHandle(child.hProcess);
+    } else {
+        printf("cannot start a process: error %lu\n", GetLastError());
     }
     if (status != 0)
         printf("%s:%d %s (status %#lx)\n", tests[number].test->name, round,
