@@ -3,6 +3,7 @@
 #define CREW_BASE_THREAD_H
 
 #include "base/check.h"
+#include "base/list.h"
 
 #include <crew/pool.h>
 
@@ -26,8 +27,9 @@ typedef struct thread_state {
     bool is_in_user_call;
     sync_word *is_waiting; /* base/waiter.c; where to show a blocking call, or NULL */
     poll_history polling;  /* base/waiter.c */
-    int cleanup_depth;     /* core/finish.c */
-    int disposal_depth;    /* future/future.c */
+    list put_off; /* core/finish.c; callbacks that run once a job has settled, or before a wait */
+    int cleanup_depth;                       /* core/finish.c */
+    int disposal_depth;                      /* future/future.c */
     struct crew_future *postponed_disposals; /* future/future.c */
     struct failure_report *reports;          /* future/future.c */
 } thread_state;

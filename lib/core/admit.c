@@ -23,7 +23,7 @@ static bool has_verdict(wait *waiting)
         own->is_patient = false;
         waiting->deadline = ((room_wait *)waiting)->until;
     }
-    if (own->verdict == CREW_FULL && has_passed(waiting->deadline)) {
+    if (own->verdict == CREW_FULL && !own->is_patient && has_passed(waiting->deadline)) {
         own->made->applicant = NULL;
         own->verdict = CREW_TIMEOUT;
         crew__count_refusal(own->made->queue);

@@ -31,12 +31,15 @@ void crew__report_end(crew_queue *queue, job *ended, void *arg, crew_result resu
     end_user_call(thread, call);
 }
 
-/* A failure cancels the group first, since the callbacks that follow may wait for its jobs. */
+/* A failure marks its group as cancelled at once. Stopping the other members is put off, so that
+ * the failure settles first. But free_arg may wait for one of them, so a wait does not put it off.
+ */
 void crew__job_wind_up(extended_job *ended, crew_result result, const void *borrowed)
 {
     crew_future *future = &ended->base.future;
     if (result.status != CREW_OK && membership_of(&ended->base))
-        crew__set_note_result(&membership_of(&ended->base)->member, result.status);
+        crew__set_note_result(&membership_of(&ended->base)->member, result.status,
+                              &crew__this_thread()->put_off);
     if (ended->free_arg &&
         (!result.value || result.value != future->arg || ended->extension.copy_size > 0))
         crew__call_user(ended->free_arg, future->arg);
@@ -82,6 +85,8 @@ void crew__publish_member(job *ended, set_member *member, crew_result result)
     else
         shrink_set(owner, set, result.status);
     sync_unlock(&set->lock);
+    if (result.status != CREW_OK)
+        engine_add_callbacks(owner, &crew__this_thread()->put_off);
     if (stays)
         list_append(&engine_add_cleanup(owner)->staying, &ended->link);
     else if (is_unclaimed && result.status == CREW_OK) /* these may take the submit lock */

@@ -296,6 +296,9 @@ static crew_status sleep_until_over(wait *waiting)
 
 crew_status crew__wait(wait *waiting)
 {
+    list *put_off = &crew__this_thread()->put_off;
+    if (UNLIKELY(!list_is_empty(put_off)))
+        crew__run_callbacks(list_take_all(put_off));
     if (!waiting->has_looked)
         crew__help_at_once(waiting);
     if (waiting->is_surely_over &&

@@ -263,9 +263,18 @@ static job *find_member_to_help(wait *waiting, urgency why)
     return NULL;
 }
 
+static bool has_member_of(const list *members, const engine *owner)
+{
+    list_node *node = members->first;
+    while (node && engine_of(member_of(node)->future) != owner)
+        node = node->next;
+    return node != NULL;
+}
+
 /* A wait helps, and is searched, in the innermost engine that its thread is in. But the thread may
- * be allowed to help in that of the first member too. Nothing keeps that one from being destroyed,
- * so it is pinned. Requires the set's lock. */
+ * be allowed to help in that of the first member too, and it stays there if the innermost has no
+ * member. That engine is pinned, since an outside thread keeps nothing from being destroyed.
+ * Requires the set's lock. */
 static void help_in_other_engine_unlocking(group_wait *own)
 {
     future_set *set = own->set;
@@ -274,6 +283,11 @@ static void help_in_other_engine_unlocking(group_wait *own)
     engine *other = engine_of(member_of(first)->future);
     if (other == innermost || !(innermost ? crew__is_inside(other) : other->callers_help))
         return;
+    if (innermost && !has_member_of(&set->members, innermost) &&
+        !has_member_of(&set->parked, innermost)) {
+        own->base.engine = other;
+        return;
+    }
     engine_pin(other);
     sync_unlock(&set->lock);
     wait before = own->base;

@@ -51,19 +51,17 @@ void crew__set_unref(future_set *set, list *callbacks)
         list_append(callbacks, &set->on_unreferenced.node);
 }
 
-void crew__set_note_result(set_member *member, crew_status status)
+void crew__set_note_result(set_member *member, crew_status status, list *callbacks)
 {
     if (status != CREW_FAILED && status != CREW_EXPIRED)
         return;
     future_set *set = member->set;
-    list callbacks = {0};
     sync_lock(&set->lock);
     if (!set->first_failure)
         set->first_failure = crew_retain(member->future);
     if (set->failure_cancels)
-        crew__set_cancel(set, &callbacks);
+        crew__set_cancel(set, callbacks);
     sync_unlock(&set->lock);
-    crew__run_callbacks(callbacks);
 }
 
 void crew__set_relist(set_member *member)

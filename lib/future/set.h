@@ -92,9 +92,8 @@ static ALWAYS_INLINE bool set_add(set_member *member)
 /* Moves a member to the end of the parked ones, or of the others. */
 void crew__set_move(set_member *member, bool is_parked);
 
-/* Call it before the member's result can be seen. A failure may cancel the set, which runs users'
- * code. */
-void crew__set_note_result(set_member *member, crew_status status);
+/* Call it before the member's result can be seen. A failure may cancel the set. */
+void crew__set_note_result(set_member *member, crew_status status, list *callbacks);
 
 /* ---- These require the lock ---- */
 

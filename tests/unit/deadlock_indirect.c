@@ -225,7 +225,7 @@ static void cancel_next_or_help(void *index)
 
 static void wait_for_queue_in_free_arg(void *queue) { deep.of_wait = crew_queue_wait_idle(queue); }
 
-TEST(a_free_arg_deep_in_callbacks_runs_after_the_failed_job_that_set_it_off)
+TEST(a_free_arg_deep_in_callbacks_cannot_wait_for_the_queue_whose_failed_job_set_it_off)
 {
     scene *s = IDLE_SCENE(.workers = 1);
     crew_queue *queue = QUEUE(s, 0);
@@ -241,7 +241,7 @@ TEST(a_free_arg_deep_in_callbacks_runs_after_the_failed_job_that_set_it_off)
                          .free_arg = wait_for_queue_in_free_arg));
     puppet_call(&canceller, call_cancel, deep.chain[0]);
     assert_status(finish_group(group).status, CREW_FAILED);
-    assert_ok(deep.of_wait);
+    assert_status(deep.of_wait, CREW_DEADLOCK);
     for (int i = 0; i < CANCELS_IN_A_ROW; i++)
         assert_status(finish(deep.chain[i]).status, CREW_CANCELLED);
     crew_release(deep.failing);

@@ -377,3 +377,65 @@ TEST_EACH(a_wait_for_jobs_that_a_cancel_has_yet_to_reach_is_not_refused, 2)
     crew_group_release(group);
     scene_end(s);
 }
+
+static crew_future *failing_member;
+static crew_result seen_by_sibling;
+
+static void join_failing_member(void *unused)
+{
+    (void)unused;
+    seen_by_sibling = crew_join(failing_member);
+}
+
+TEST(a_failure_settles_before_the_jobs_that_it_cancels)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    crew_group *group = GROUP(0);
+    crew_queue_pause(s->queue);
+    failing_member = SUBMIT(s->queue, fail_with_arg, as_pointer(42), .group = group);
+    crew_future *members[] = {failing_member, SUBMIT(s->queue, return_arg, NULL, .group = group,
+                                                     .free_arg = join_failing_member)};
+    crew_future *all = NULL;
+    assert_ok(crew_all(members, LENGTH(members), &all));
+    crew_queue_resume(s->queue);
+    assert_outcome(finish(all), CREW_FAILED, 42, 0);
+    assert_status(finish(members[1]).status, CREW_CANCELLED);
+    assert_outcome(seen_by_sibling, CREW_FAILED, 42, 0);
+    crew_release(failing_member);
+    crew_group_release(group);
+    scene_end(s);
+}
+
+static crew_result wait_for_a_group_on(void *queue)
+{
+    crew_group *group = NULL;
+    crew_result result = {.status = crew_group_create(NULL, &group)};
+    if (result.status == CREW_OK)
+        result.status = TRY_SUBMIT(queue, return_arg, NULL, .group = group);
+    if (result.status == CREW_OK)
+        result = crew_group_wait(group);
+    crew_group_release(group);
+    return result;
+}
+
+static crew_result wait_for_a_group_inside_a_loop(void *queue)
+{
+    crew_loop *loop = NULL;
+    crew_future *callback = NULL;
+    crew_result result = {.status = crew_loop_create(&loop)};
+    if (result.status == CREW_OK)
+        result.status = crew_submit(crew_loop_queue(loop), wait_for_a_group_on, queue, &callback);
+    if (result.status == CREW_OK)
+        result = crew_loop_await(loop, callback);
+    crew_release(callback);
+    crew_loop_destroy(loop);
+    return result;
+}
+
+TEST(the_only_worker_runs_a_groups_job_from_inside_a_loop_that_it_drives)
+{
+    scene *s = IDLE_SCENE(.workers = 1);
+    assert_ok(
+        finish(submit(s->queue, wait_for_a_group_inside_a_loop, QUEUE(s, .limit = 1))).status);
+    scene_end(s);
+}

@@ -100,11 +100,13 @@ public:
         job->fn.emplace(std::forward<Fn>(fn));
         detail::retry_policy *arg = job.get();
         *arg = given.retries;
+        held_++; /* first, since a taker may destroy the stream as soon as the job is in it */
         crew_status status = crew_stream_push(handle_, made::run, arg, &given.native);
-        if (status != CREW_OK)
+        if (status != CREW_OK) {
+            held_--;
             return detail::refusal(status);
+        }
         job.release(); // NOLINT(bugprone-unused-return-value): the library owns it now
-        held_++;
         return {};
     }
 
@@ -139,7 +141,7 @@ public:
 private:
     crew_stream *handle_ = nullptr;
     size_t window_;
-    std::atomic<std::ptrdiff_t> held_{0}; /* may lag behind while other threads push or take */
+    std::atomic<std::ptrdiff_t> held_{0}; /* may be out of date while other threads push or take */
 };
 
 } // namespace crew
