@@ -390,7 +390,7 @@ static void join_failing_member(void *unused)
 TEST(a_failure_settles_before_the_jobs_that_it_cancels)
 {
     scene *s = IDLE_SCENE(.workers = 1);
-    crew_group *group = GROUP(0);
+    group = GROUP(0);
     crew_queue_pause(s->queue);
     failing_member = SUBMIT(s->queue, fail_with_arg, as_pointer(42), .group = group);
     crew_future *members[] = {failing_member, SUBMIT(s->queue, return_arg, NULL, .group = group,
@@ -408,7 +408,6 @@ TEST(a_failure_settles_before_the_jobs_that_it_cancels)
 
 static crew_result wait_for_a_group_on(void *queue)
 {
-    crew_group *group = NULL;
     crew_result result = {.status = crew_group_create(NULL, &group)};
     if (result.status == CREW_OK)
         result.status = TRY_SUBMIT(queue, return_arg, NULL, .group = group);
