@@ -80,3 +80,32 @@ SCENARIO(the_release_of_a_copy_races_its_groups_cancel_and_destroy, .workers = 1
     let_go(&s->jobs[0]);
     destroy_pool(s);
 }
+
+static void move_parcel(void *copy, void *arg)
+{
+    expect(model_locks_held() == 0);
+    *(parcel *)copy = *(parcel *)arg;
+    ((parcel *)copy)->job->stage->count++;
+}
+
+static void destroy_parcel(void *copy) { ((parcel *)copy)->job->values_freed++; }
+
+/* The submit unlocks while the copy is built, so the queue may close just then. */
+SCENARIO(a_typed_copy_is_built_while_its_queue_closes, .workers = 1, .jobs = 1)
+{
+    probe *job = &s->jobs[0];
+    crew_arg_type type = {.size = sizeof(parcel),
+                          .move = move_parcel,
+                          .free_arg = empty_parcel,
+                          .destroy = destroy_parcel};
+    parcel source = {.job = job};
+    crew_future *future = NULL;
+    spawn(s, close_queue);
+    crew_status status =
+        crew_submit_typed(s->queue, return_parcel, &source, &type, NULL, 0, &future);
+    crew_release(future);
+    expect_ok(crew_queue_wait_idle(s->queue));
+    expect(job->runs == (status == CREW_OK) && job->values_freed == job->runs);
+    expect(job->args_freed == s->count);
+    *job = (probe){.stage = s}; /* the stage's own checks do not fit a typed copy */
+}

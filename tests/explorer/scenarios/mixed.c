@@ -81,15 +81,52 @@ static void await_child(probe *self)
     expect(status == CREW_DEADLOCK || child->runs == (status == CREW_OK));
 }
 
+static void take_child_from_a_stream(probe *self)
+{
+    probe *child = self + 1;
+    crew_stream *stream = NULL;
+    child->may_not_run = true;
+    expect_ok(crew_stream_create(any_queue(self->stage), 1, &stream));
+    if (push(stream, child) == CREW_OK && model_choose(2)) {
+        crew_status status = crew_stream_next(stream).status;
+        expect(status == CREW_DEADLOCK || child->runs == (status == CREW_OK));
+    }
+    expect_ok(crew_stream_destroy(stream));
+}
+
+static void await_child_in_a_range(size_t begin, size_t end, int slot, void *self)
+{
+    (void)slot;
+    if (begin <= 1 && end > 1)
+        await_child(self);
+}
+
+static void await_child_in_a_batch(probe *self)
+{
+    crew_for(any_queue(self->stage), 2, (size_t)model_choose(2), await_child_in_a_range, self);
+}
+
+static void await_child_in_a_half(void *self) { await_child(self); }
+
+static void await_child_in_a_split(probe *self)
+{
+    crew_both(any_queue(self->stage), do_nothing, NULL, await_child_in_a_half, self);
+}
+
 static void run_nested_work(probe *self) { run_parallel_work(self->stage); }
 
 static probe *new_job(client *self)
 {
     probe *job = self->first + self->used;
     self->used += 2;
-    void (*const bodies[])(probe *) = {
-        NULL, NULL, await_child, await_child_in_a_group, run_nested_work, run_nested_work};
-    job->body = bodies[model_choose(6)];
+    void (*const bodies[])(probe *) = {await_child,
+                                       await_child_in_a_group,
+                                       await_child_in_a_batch,
+                                       await_child_in_a_split,
+                                       take_child_from_a_stream,
+                                       run_nested_work,
+                                       run_nested_work};
+    job->body = model_choose(3) > 0 ? bodies[model_choose(7)] : NULL;
     job->may_not_run = true;
     return job;
 }
@@ -106,7 +143,7 @@ static probe *new_job_with_options(client *self, bool may_be_heavy, bool may_hav
 {
     probe *job = new_job(self);
     job->fails = model_choose(4) == 0;
-    switch (model_choose(10)) {
+    switch (model_choose(11)) {
     case 0: job->options.start_at = in_ms(1 + model_choose(2)); break;
     case 1: job->options.start_by = (crew_deadline){in_ms(1).ns - 1}; break;
     case 2: job->options.admit_by = in_ms(1); break;
@@ -121,6 +158,7 @@ static probe *new_job_with_options(client *self, bool may_be_heavy, bool may_hav
             retrying(job, 1, model_choose(2));
         break;
     case 7: job->options.run_for_ns = NS_PER_MS; break;
+    case 8: job->options.stop_by = in_ms(1); break;
     default: break;
     }
     return model_choose(2) ? owning(job) : job;

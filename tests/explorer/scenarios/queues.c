@@ -137,3 +137,25 @@ SCENARIO(cancel_all_races_submit_and_start, .workers = 1, .jobs = 3)
     expect_ok(crew_queue_wait_idle(s->queue));
     expect(crew_is_settled(s->jobs[0].future) && crew_is_settled(s->jobs[2].future));
 }
+
+/* The second child gets the record that the first has left with this worker. */
+static void fork_twice(probe *self)
+{
+    for (probe *child = self + 1; child <= self + 2; child++) {
+        child->may_not_run = true;
+        if (submit(self->stage->queue, child) != CREW_OK)
+            return;
+        crew_status status = crew_join(child->future).status;
+        expect(child->runs == (status == CREW_OK));
+        let_go(child);
+    }
+}
+
+SCENARIO(a_submit_on_a_reused_record_races_a_worker_and_every_ending, .workers = 2, .jobs = 3,
+         .random_runs = 2000)
+{
+    void (*const ways[])(stage * s) = {close_queue, cancel_all_jobs, shut_pool_down, destroy_pool};
+    s->jobs[0].body = fork_twice;
+    expect_ok(post(s->queue, &s->jobs[0]));
+    ways[model_choose(4)](s);
+}

@@ -134,8 +134,18 @@ crew_status post_microtask(crew_loop *loop, probe *job)
     return note(job, crew_loop_microtask(loop, run_task, job));
 }
 
+static bool has_options(const crew_job_options *given)
+{
+    return given->admit_by.ns || given->start_at.ns || given->start_by.ns || given->stop_by.ns ||
+           given->weight || given->free_arg || given->free_value || given->group ||
+           given->repeat_ns || given->key || given->run_for_ns || given->attempts;
+}
+
+/* crew_submit has paths of its own. */
 crew_status submit(crew_queue *queue, probe *job)
 {
+    if (!has_options(&job->options))
+        return note(job, crew_submit(queue, run_job, job, &job->future));
     return note(job, crew_submit_with(queue, run_job, job, &job->options, &job->future));
 }
 

@@ -266,13 +266,18 @@ SCENARIO(close_and_destroy_wake_every_pusher, .workers = 1, .jobs = 1)
     (model_choose(2) ? close_stream : destroy_stream)(s);
 }
 
-SCENARIO(group_cancel_wakes_a_blocked_pusher, .workers = 1, .jobs = 2)
+SCENARIO(a_groups_cancel_or_failure_wakes_a_blocked_pusher, .workers = 1, .jobs = 3)
 {
     create_group(s, (crew_group_options){0});
     fill_window_of_one(s);
     model_await_quiet();
     model_focus(true);
-    spawn(s, cancel_group);
+    if (model_choose(2)) {
+        spawn(s, cancel_group);
+    } else {
+        s->jobs[2].fails = true;
+        expect_ok(submit(s->queue, grouped(s, &s->jobs[2])));
+    }
     expect(push(s->stream, grouped(s, &s->jobs[1])) == CREW_CANCELLED);
 }
 
