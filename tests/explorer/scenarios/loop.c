@@ -122,7 +122,7 @@ SCENARIO(await_wakes_for_a_task_from_another_thread, .loop = true, .jobs = 2)
 
 static void join_first_job(probe *self)
 {
-    self->outcome = crew_join(self->stage->jobs[0].future).status;
+    self->outcome = crew_take(self->stage->jobs[0].future).status;
 }
 
 SCENARIO(a_callbacks_join_on_its_own_loop_races_a_cancel, .loop = true, .jobs = 2)

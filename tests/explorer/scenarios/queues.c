@@ -159,3 +159,46 @@ SCENARIO(a_submit_on_a_reused_record_races_a_worker_and_every_ending, .workers =
     expect_ok(post(s->queue, &s->jobs[0]));
     ways[model_choose(4)](s);
 }
+
+/* With this much room for a worker, a submitter that is admitted sleeps on for a millisecond, or
+ * until half of the room has come back. Only the scenario's instants ever come. */
+enum { PATIENT_CAPACITY = 16, PATIENT_JOBS = PATIENT_CAPACITY + 2 };
+
+static void post_first_job_to_side(stage *s) { expect_ok(post(s->side, &s->jobs[0])); }
+static void post_second_job_to_side(stage *s) { expect_ok(post(s->side, &s->jobs[1])); }
+
+static void fill_a_paused_queue(stage *s)
+{
+    create_side(s, (crew_queue_options){.capacity = PATIENT_CAPACITY});
+    crew_queue_pause(s->side);
+    for (int i = 2; i < PATIENT_JOBS; i++)
+        expect_ok(submit(s->side, &s->jobs[i]));
+}
+
+SCENARIO(patient_submitters_race_their_time_and_the_end_of_the_queue, .workers = 1,
+         .jobs = PATIENT_JOBS, .random_runs = 1000)
+{
+    fill_a_paused_queue(s);
+    spawn(s, post_first_job_to_side);
+    spawn(s, post_second_job_to_side);
+    model_await_quiet();
+    if (model_choose(2))
+        model_instant(1);
+    (model_choose(2) ? detach_side : destroy_side)(s);
+}
+
+SCENARIO(a_patient_submitter_wakes_for_a_new_capacity_or_after_its_time, .workers = 1,
+         .jobs = PATIENT_JOBS, .random_runs = 500)
+{
+    fill_a_paused_queue(s);
+    spawn(s, post_first_job_to_side);
+    model_await_quiet();
+    if (model_choose(2)) {
+        model_instant(1);
+        expect(cancel(&s->jobs[2]));
+    } else {
+        expect_ok(crew_queue_set_capacity(s->side, PATIENT_JOBS));
+    }
+    join_actors(s);
+    crew_queue_resume(s->side);
+}

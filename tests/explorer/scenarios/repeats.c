@@ -39,6 +39,8 @@ SCENARIO(every_ending_races_a_run_of_a_repeating_job, .workers = 1, .jobs = 1)
 SCENARIO(a_timeout_races_a_run_of_a_repeating_job, .workers = 1, .jobs = 1)
 {
     s->jobs[0].options.stop_by = in_ms(1);
+    s->jobs[0].options.flags = model_choose(2) ? CREW_KEEP_GOING : 0;
+    s->jobs[0].body = model_choose(2) ? sleep_until_stopped : NULL;
     repeat(s, s->queue);
     expect(crew_join(s->jobs[0].future).status != CREW_OK);
 }

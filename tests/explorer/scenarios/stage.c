@@ -138,7 +138,7 @@ static bool has_options(const crew_job_options *given)
 {
     return given->admit_by.ns || given->start_at.ns || given->start_by.ns || given->stop_by.ns ||
            given->weight || given->free_arg || given->free_value || given->group ||
-           given->repeat_ns || given->key || given->run_for_ns || given->attempts;
+           given->repeat_ns || given->flags || given->key || given->run_for_ns || given->attempts;
 }
 
 /* crew_submit has paths of its own. */
