@@ -55,6 +55,7 @@ static inline void list_remove(list *items, list_node *node)
         items->first = node->next;
         return;
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is listed, and is not the first
     node->prev->next = node->next;
     if (node->next)
         node->next->prev = node->prev;

@@ -58,6 +58,7 @@ static unsigned await_signals(waiter *sleeper, int64_t until, bool is_nap)
         sync_publish_hint(shown, 1);
     sync_lock(&sleeper->lock);
     for (bool in_time = true; in_time && !sync_peek(&sleeper->signals);)
+        // NOLINTNEXTLINE(bugprone-branch-clone): they differ in the explorer
         in_time = is_nap ? sync_nap(&sleeper->signalled, &sleeper->lock, until)
                          : sync_wait(&sleeper->signalled, &sleeper->lock, until);
     unsigned signals = sync_peek(&sleeper->signals);

@@ -114,4 +114,8 @@ job *crew__key_leave(key_link *link)
     return next_in_line ? heir->job : NULL;
 }
 
-job *crew__key_holder(const key_link *link) { return (*find_place(link))->job; }
+job *crew__key_holder(const key_link *link)
+{
+    const key_link *first = *find_place(link);
+    return first ? first->job : NULL;
+}

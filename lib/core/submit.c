@@ -107,7 +107,7 @@ static uint8_t add_part(layout *plan, size_t bytes)
 
 _Static_assert(COPY_OFFSET + LONGEST_COPY_IN_RECORD + sizeof(membership) + sizeof(controls) +
                        sizeof(key_link) <=
-                   RECORD_PAGE * CACHE_LINE,
+                   (size_t)RECORD_PAGE * CACHE_LINE,
                "the store has a size for the largest record");
 
 static ALWAYS_INLINE layout lay_out(const crew_queue *queue, const submission *request, shape form)
@@ -281,7 +281,7 @@ static ALWAYS_INLINE crew_status submit_job(crew_queue *queue, const submission 
         return CREW_OK;
     }
     engine_unlock_submit(owner);
-    if (plan.key_link_at) {
+    if (form.rare && plan.key_link_at) {
         key_link_of(made)->job = made;
         key_link_of(made)->hash = crew__key_hash(owner, form.rare->key, form.rare->key_size);
     }

@@ -86,14 +86,14 @@ static ALWAYS_INLINE submission typed_request(future_fn fn, void *arg, const cre
 /* ---- Submitting ---- */
 
 static ALWAYS_INLINE crew_status submit_with_options(crew_queue *queue, submission *request,
-                                                     bool is_valid, const crew_job_options *options,
+                                                     crew_job_options *spare, bool is_valid,
+                                                     const crew_job_options *options,
                                                      size_t options_size, crew_future **future)
 {
     if (future)
         *future = NULL;
-    crew_job_options spare;
     crew_status status =
-        is_valid ? read_job_options(queue, options, options_size, &spare, request) : CREW_INVALID;
+        is_valid ? read_job_options(queue, options, options_size, spare, request) : CREW_INVALID;
     return status == CREW_OK ? crew__submit(queue, request, future) : status;
 }
 
@@ -102,7 +102,8 @@ crew_status crew_submit_with_sized(crew_queue *queue, crew_job_fn fn, void *arg,
                                    crew_future **future)
 {
     submission request = {.fn.job = fn, .arg = arg};
-    return submit_with_options(queue, &request, fn, options, options_size, future);
+    crew_job_options spare;
+    return submit_with_options(queue, &request, &spare, fn, options, options_size, future);
 }
 
 crew_status crew_submit_typed(crew_queue *queue, crew_job_fn fn, void *arg,
@@ -110,7 +111,9 @@ crew_status crew_submit_typed(crew_queue *queue, crew_job_fn fn, void *arg,
                               size_t options_size, crew_future **future)
 {
     submission request = typed_request((future_fn){.job = fn}, arg, type);
-    return submit_with_options(queue, &request, fn && request.move, options, options_size, future);
+    crew_job_options spare;
+    return submit_with_options(queue, &request, &spare, fn && request.move, options, options_size,
+                               future);
 }
 
 crew_status crew_post_typed(crew_queue *queue, crew_task_fn fn, void *arg,
@@ -139,16 +142,15 @@ static bool awaits_own_end(crew_future *source, const crew_queue *queue, const f
            extension_of(notice)->queue_serial == queue->serial;
 }
 
-static crew_status add_continuation(crew_queue *queue, submission *request, bool is_valid,
-                                    const crew_job_options *options, size_t options_size,
-                                    crew_future **next)
+static crew_status add_continuation(crew_queue *queue, submission *request, crew_job_options *spare,
+                                    bool is_valid, const crew_job_options *options,
+                                    size_t options_size, crew_future **next)
 {
     if (next)
         *next = NULL;
-    crew_job_options spare;
     crew_status status = is_valid && queue ? future_check(request->source) : CREW_INVALID;
     if (status == CREW_OK)
-        status = crew__read_job_options(queue, options, options_size, &spare, request);
+        status = crew__read_job_options(queue, options, options_size, spare, request);
     if (status != CREW_OK)
         return status;
     options = request->rare;
@@ -167,7 +169,8 @@ crew_status crew_then_sized(crew_future *source, crew_queue *queue, crew_then_fn
                             crew_future **next)
 {
     submission request = {.fn.then = fn, .arg = arg, .source = source};
-    return add_continuation(queue, &request, fn, options, options_size, next);
+    crew_job_options spare;
+    return add_continuation(queue, &request, &spare, fn, options, options_size, next);
 }
 
 crew_status crew_then_typed(crew_future *source, crew_queue *queue, crew_then_fn fn, void *arg,
@@ -176,7 +179,9 @@ crew_status crew_then_typed(crew_future *source, crew_queue *queue, crew_then_fn
 {
     submission request = typed_request((future_fn){.then = fn}, arg, type);
     request.source = source;
-    return add_continuation(queue, &request, fn && request.move, options, options_size, next);
+    crew_job_options spare;
+    return add_continuation(queue, &request, &spare, fn && request.move, options, options_size,
+                            next);
 }
 
 bool crew_cancel(crew_future *future)

@@ -23,7 +23,7 @@ typedef struct input_walk {
     bool may_settle; /* a combined future has its result already, or another walk hides it */
 } input_walk;
 
-void crew__walk_add(input_walk *walk, crew_future *combined);
+void crew__walk_add(input_walk *walk, crew_future *future);
 
 /* NULL at the end, and once `may_settle` is set. The input is valid until the next call. */
 crew_future *crew__walk_next(input_walk *walk);
