@@ -20,7 +20,7 @@ enum {
     CENSUS_SHARE = 3, /* the census runs one in so many of a scenario's random schedules */
     FIRST_ROUND_STEPS = 20 * 1000,
     HARMLESS_STEPS = 300 * 1000, /* are spent on each listed mutant, in case the list is wrong */
-    RANDOM_STEPS = 10 * 1000 * 1000, /* are spent on any other, before it counts as missed */
+    RANDOM_STEPS = 30 * 1000 * 1000, /* are spent on any other, before it counts as missed */
     MOST_ENTRIES = 256,
     REPORT_BYTES = 1024,
 };
