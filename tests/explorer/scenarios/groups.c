@@ -123,6 +123,25 @@ SCENARIO(a_failure_stops_a_running_sibling, .workers = 2, .jobs = 2)
     expect_wait_gives(s, CREW_FAILED);
 }
 
+static void join_next_as_freed(void *job)
+{
+    ((probe *)job)->args_freed++;
+    join_next(job);
+}
+
+/* The sibling ends only through the cancel that this same thread has yet to carry out. */
+SCENARIO(a_failed_members_free_arg_can_wait_for_a_sibling, .workers = 2, .jobs = 2)
+{
+    create_group(s, (crew_group_options){0});
+    s->jobs[0].fails = true;
+    grouped(s, &s->jobs[0])->options.free_arg = join_next_as_freed;
+    occupy(s->queue, &s->jobs[0]);
+    run_with(s, grouped(s, &s->jobs[1]), sleep_until_stopped);
+    finish_first_job(s);
+    expect_wait_gives(s, CREW_FAILED);
+    expect(s->jobs[0].outcome == CREW_CANCELLED);
+}
+
 SCENARIO(a_group_keeps_the_value_of_one_of_two_failures, .workers = 2, .jobs = 2)
 {
     create_group(s, (crew_group_options){.flags = CREW_KEEP_GOING});
