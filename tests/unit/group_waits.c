@@ -392,8 +392,8 @@ TEST(a_failure_settles_before_the_jobs_that_it_cancels)
     scene *s = IDLE_SCENE(.workers = 1);
     group = GROUP(0);
     crew_queue_pause(s->queue);
-    failing_member = SUBMIT(s->queue, fail_with_arg, as_pointer(42), .group = own);
-    crew_future *members[] = {failing_member, SUBMIT(s->queue, return_arg, NULL, .group = own,
+    failing_member = SUBMIT(s->queue, fail_with_arg, as_pointer(42), .group = group);
+    crew_future *members[] = {failing_member, SUBMIT(s->queue, return_arg, NULL, .group = group,
                                                      .free_arg = join_failing_member)};
     crew_future *all = NULL;
     assert_ok(crew_all(members, LENGTH(members), &all));
@@ -402,18 +402,18 @@ TEST(a_failure_settles_before_the_jobs_that_it_cancels)
     assert_status(finish(members[1]).status, CREW_CANCELLED);
     assert_outcome(seen_by_sibling, CREW_FAILED, 42, 0);
     crew_release(failing_member);
-    crew_group_release(own);
+    crew_group_release(group);
     scene_end(s);
 }
 
 static crew_result wait_for_a_group_on(void *queue)
 {
-    crew_result result = {.status = crew_group_create(NULL, &own)};
+    crew_result result = {.status = crew_group_create(NULL, &group)};
     if (result.status == CREW_OK)
-        result.status = TRY_SUBMIT(queue, return_arg, NULL, .group = own);
+        result.status = TRY_SUBMIT(queue, return_arg, NULL, .group = group);
     if (result.status == CREW_OK)
-        result = crew_group_wait(own);
-    crew_group_release(own);
+        result = crew_group_wait(group);
+    crew_group_release(group);
     return result;
 }
 
