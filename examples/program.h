@@ -61,7 +61,7 @@ static inline double amount_argument(const char *what, const char *unit, const c
 {
     char *end = NULL;
     double amount = strtod(text, &end);
-    if (*end || !(amount > 0 && amount <= MAX_AMOUNT))
+    if (*end || !(amount > 0 && amount <= (double)MAX_AMOUNT))
         errx(EXIT_USAGE, "%s must be a number of %s above 0 and up to %d, not '%s'", what, unit,
              MAX_AMOUNT, text);
     return amount;

@@ -73,11 +73,11 @@ extract_snippets() {
 # run_snippets DIRECTORY COMPILER-ARGUMENT...
 # Builds and runs each program that extract_snippets wrote, and compares what it prints.
 run_snippets() {
-    local snippet compiler count=0 failed=()
+    local snippet build_it count=0 failed=()
     for snippet in "$1"/*.c*; do
-        compiler=(gcc -std=c11)
-        [[ $snippet == *.c ]] || compiler=(g++ -std=c++17)
-        if ! "${compiler[@]}" -pthread "$snippet" "${@:2}" -o "$scratch/snippet" ||
+        build_it=(gcc -std=c11)
+        [[ $snippet == *.c ]] || build_it=(g++ -std=c++17)
+        if ! "${build_it[@]}" -pthread "$snippet" "${@:2}" -o "$scratch/snippet" ||
             ! timeout 60 "$scratch/snippet" >"$scratch/printed" ||
             { [[ -f ${snippet%.*}.expected ]] && ! diff "${snippet%.*}.expected" "$scratch/printed"; }; then
             failed+=("${snippet##*/}")
