@@ -250,8 +250,9 @@ template <class Fn> bool guard([[maybe_unused]] failure &why, Fn &&fn) noexcept
 /* The failure in a C result that is not CREW_OK. In on_unread_failure, it gives the exception. */
 inline failure failure_of(crew_result ended) noexcept
 {
-    if (detail::has_outcome(ended))
-        return static_cast<detail::outcome_base *>(ended.value)->why;
+    const auto *outcome = static_cast<detail::outcome_base *>(ended.value);
+    if (outcome && detail::has_outcome(ended))
+        return outcome->why;
     if (ended.status != CREW_FAILED)
         return detail::refusal(ended.status);
     return ended.error == CREW_TIMEOUT ? failure(CREW_TIMEOUT) : failure(CREW_FAILED, ended.error);
