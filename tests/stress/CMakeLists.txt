@@ -3,8 +3,10 @@ add_executable(property ${property_sources})
 target_link_libraries(property PRIVATE crew)
 add_test(NAME property COMMAND property)
 add_test(NAME soak COMMAND property --seconds 3)
-# AddressSanitizer holds on to 256 MiB of freed memory, which would read as growth.
-set_tests_properties(soak PROPERTIES ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=1)
+# AddressSanitizer holds on to 256 MiB of freed memory, which would read as growth. So would the
+# megabytes of stand-in stack that its newer versions slowly touch for each thread.
+set_tests_properties(soak PROPERTIES
+  ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=1:max_uar_stack_size_log=16)
 
 # lib/ compiled again, with none of its symbols exported.
 function(add_private_crew name)

@@ -26,7 +26,8 @@ static bool push(flow *self, bool may_wait)
     ticket_note_offer(made);
     crew_status answer = crew_stream_push(self->stream, run_job, &made->arg, &made->options);
     if (answer == CREW_CLOSED)
-        require(atomic_load(&self->closing) || lane_may_be_closed(self->lane));
+        require(atomic_load(&self->closing) || lane_may_be_closed(self->lane) ||
+                (made->options.start_at.ns && lane_ending_from_ns(self->lane)));
     if (!ticket_note_answer(made, answer, made->options.admit_by.ns != 0))
         return false;
     require(++self->pushed <= (size_t)peek(&self->takes_started) + self->window);
