@@ -180,6 +180,11 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < count; i++)
         files[i].name = optind < argc ? argv[(size_t)optind + i] : "-";
 
+    /* libcrypto sets itself up at its first hash, with atomics that ThreadSanitizer cannot see. */
+    unsigned char unused[EVP_MAX_MD_SIZE];
+    if (!EVP_Digest("", 0, unused, NULL, EVP_sha256(), NULL))
+        errx(EXIT_FAILURE, "libcrypto has no SHA-256");
+
     crew_pool *pool = NULL;
     bool ok = succeeded(crew_pool_create(&options, &pool), "start the workers") &&
               checksum_files(crew_pool_queue(pool), files, count);

@@ -266,5 +266,7 @@ TEST(when_idle_carries_the_first_exception_beyond_the_group)
         group.submit(pool, [] { throw mishap{1}; });
         idle = group.when_idle();
     }
+    /* The worker lets go of the exception first: ThreadSanitizer cannot see libstdc++'s count. */
+    pool.wait_idle();
     assert_mishap(1, idle.get());
 }
